@@ -1,0 +1,32 @@
+"""How bytes travel between stages.
+
+A stage is a function from blocks to blocks. A block is borrowed: its maker may overwrite it as
+soon as the next one is asked for. Blocks are never empty, and may end anywhere unless a stage
+promises whole records.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple, TypeAlias
+
+KIB, MIB, GIB = 2**10, 2**20, 2**30
+# Large enough to make Python's cost per block vanish, small enough to stay in the L2 cache.
+BLOCK_BYTES = 256 * KIB
+MAX_RECORD_BYTES = 256 * MIB
+
+Blocks: TypeAlias = Iterator[memoryview]
+
+
+class FileBlock(NamedTuple):
+    """A block that also sits unchanged in an open file, so a pipe can take it without a copy."""
+
+    data: memoryview
+    descriptor: int
+    offset: int
+
+
+Feed: TypeAlias = Iterator[memoryview | FileBlock]
+
+
+def in_memory(feed: Feed) -> Blocks:
+    for block in feed:
+        yield block.data if isinstance(block, FileBlock) else block

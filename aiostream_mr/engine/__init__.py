@@ -1,0 +1,1 @@
+"""Turns a job into tasks, runs them and commits their output."""

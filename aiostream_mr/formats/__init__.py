@@ -1,0 +1,1 @@
+"""Input files, splits, codecs and record boundaries."""

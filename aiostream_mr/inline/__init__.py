@@ -1,0 +1,1 @@
+"""C-level helpers for kernels. The build pastes them into each kernel that imports them."""

@@ -1,0 +1,131 @@
+"""The only code that differs between a compiled kernel and an interpreted one.
+
+Compiled, `Bytes`, `U32s` and `U64s` are pointers. Interpreted, they are memoryviews, so every
+index is checked. A pointer does not keep its buffer alive: hold on to the memoryview.
+Words are little-endian, and the build refuses other machines.
+"""
+
+import cython
+from cython import Py_ssize_t as Size
+from cython import longlong as I64
+from cython import p_longlong as I64s
+from cython import p_uchar as Bytes
+from cython import p_uint as U32s
+from cython import p_ulonglong as U64s
+from cython import pp_uchar as BytesTable
+from cython import uint as U32
+from cython import ulonglong as U64
+
+if cython.compiled:
+    from cython.cimports.cpython.memoryview import PyMemoryView_GET_BUFFER
+    from cython.cimports.libc.string import memchr, memcmp, memcpy, memmove
+
+__all__ = ["I64", "U32", "U64", "Bytes", "BytesTable", "I64s", "Size", "U32s", "U64s"]
+
+
+@cython.cfunc
+def bytes_of(view: memoryview) -> Bytes:
+    if cython.compiled:
+        return cython.cast(Bytes, PyMemoryView_GET_BUFFER(view).buf)
+    return view
+
+
+@cython.cfunc
+def table_in(view: memoryview) -> BytesTable:
+    """Return a table with room for one `Bytes` in every 8 bytes of view."""
+    if cython.compiled:
+        return cython.cast(BytesTable, PyMemoryView_GET_BUFFER(view).buf)
+    return [view] * (len(view) // 8)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+def u32s_at(data: Bytes, start: Size, count: Size) -> U32s:
+    if cython.compiled:
+        return cython.cast(U32s, cython.address(data[start]))
+    return _checked(data, start, 4 * count).cast("I")
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+def u64s_at(data: Bytes, start: Size, count: Size) -> U64s:
+    if cython.compiled:
+        return cython.cast(U64s, cython.address(data[start]))
+    return _checked(data, start, 8 * count).cast("Q")
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+def i64s_at(data: Bytes, start: Size, count: Size) -> I64s:
+    if cython.compiled:
+        return cython.cast(I64s, cython.address(data[start]))
+    return _checked(data, start, 8 * count).cast("q")
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+def load64(data: Bytes, at: Size) -> U64:
+    if cython.compiled:
+        word: U64 = 0
+        memcpy(cython.address(word), cython.address(data[at]), 8)
+        return word
+    return int.from_bytes(_checked(data, at, 8), "little")
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+def store64(data: Bytes, at: Size, word: U64) -> cython.void:
+    if cython.compiled:
+        memcpy(cython.address(data[at]), cython.address(word), 8)
+    else:
+        _checked(data, at, 8)[:] = word.to_bytes(8, "little")
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+def copy(target: Bytes, to: Size, source: Bytes, start: Size, count: Size) -> cython.void:
+    """Copy count bytes. The two ranges may overlap."""
+    if cython.compiled:
+        memmove(cython.address(target[to]), cython.address(source[start]), count)
+    else:
+        _checked(target, to, count)[:] = _checked(source, start, count)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+def find_byte(data: Bytes, start: Size, end: Size, byte: cython.int) -> Size:
+    """Return where byte first occurs in data[start:end], or end."""
+    if cython.compiled:
+        found: Bytes = cython.cast(Bytes, memchr(cython.address(data[start]), byte, end - start))
+        return cython.cast(Size, found) - cython.cast(Size, data) if found else end
+    while start < end and data[start] != byte:
+        start += 1
+    return start
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+def compare(left: Bytes, left_at: Size, right: Bytes, right_at: Size, count: Size) -> cython.int:
+    """Compare count bytes. The result is negative, zero or positive."""
+    if cython.compiled:
+        return memcmp(cython.address(left[left_at]), cython.address(right[right_at]), count)
+    return _order(bytes(_checked(left, left_at, count)), bytes(_checked(right, right_at, count)))
+
+
+def _order(left: bytes, right: bytes) -> int:
+    return (left > right) - (left < right)
+
+
+def _checked(data: memoryview, start: int, count: int) -> memoryview:
+    """Slice without Python's habit of clipping a range that is out of bounds."""
+    if not 0 <= start <= start + count <= len(data):
+        raise IndexError(f"{count} bytes at {start} are outside a buffer of {len(data)}")
+    return data[start : start + count]

@@ -1,0 +1,1 @@
+"""Sorting, spilling, merging and partitioning: bytes in, bytes out."""

@@ -1,0 +1,3 @@
+from typing import Any
+
+def PyMemoryView_GET_BUFFER(view: memoryview) -> Any: ...
