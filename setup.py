@@ -12,12 +12,12 @@ PACKAGE = Path("aiostream_mr")
 EXPANDED = Path("build/kernels")
 INLINE_IMPORT = re.compile(r"^from aiostream_mr\.inline\.(\w+) import (?:\([^)]*\)|.*)$", re.M)
 CONSTANT = re.compile(r"^([A-Z][A-Z0-9_]*): Final = (-?\d\w*)", re.M)
+NOGIL = re.compile(r"^( *)@cython\.nogil$", re.M)
 DIRECTIVES = {
     "language_level": 3,
     "auto_pickle": False,
     "boundscheck": False,
     "cdivision": True,
-    "legacy_implicit_noexcept": True,
     "wraparound": False,
 }
 
@@ -45,6 +45,8 @@ def fold_constants(text: str) -> str:
 
 def extension(kernel: Path) -> Extension:
     expanded, text = EXPANDED / kernel, fold_constants(expand(kernel, set()))
+    # Code without the GIL raises nothing; otherwise each call would take the GIL to check.
+    text = NOGIL.sub(r"\g<0>\n\1@cython.exceptval(check=False)", text)
     if not expanded.exists() or expanded.read_text() != text:
         expanded.parent.mkdir(parents=True, exist_ok=True)
         expanded.write_text(text)
