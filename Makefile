@@ -1,0 +1,45 @@
+# Each target sets up .venv and rebuilds the kernels when it needs to.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/dev.stamp
+BENCH_INSTALLED := .venv/bench.stamp
+BUILT := build/kernels.stamp
+KERNEL_SOURCES := $(shell find aiostream_mr -name '*_kernel.py') $(wildcard aiostream_mr/inline/*.py)
+
+.PHONY: demo test lint bench
+
+demo: $(BUILT)
+	rm -rf demo-output
+	PATH="$(CURDIR)/$(BIN):$$PATH" examples/wordcount/run.sh demo-output
+	@echo "The commonest words in demo-output/:"
+	@sort -k2,2nr demo-output/part-* | sed -n 1,5p
+
+test: $(BUILT)
+	$(BIN)/pytest -n auto
+	INTERPRET_KERNELS=1 $(BIN)/pytest -n auto -m kernels
+
+lint: $(BUILT)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# For example: make bench ARGS='wide --scale small'
+bench: $(BUILT) $(BENCH_INSTALLED)
+	$(BIN)/python -m bench $(ARGS)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or \
+	sys.exit("aiomr needs Python 3.11 or later: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+$(INSTALLED): pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e '.[dev]'
+	touch $@
+
+$(BENCH_INSTALLED): pyproject.toml | $(BUILT)
+	$(BIN)/pip install -q -e '.[bench]'
+	touch $@
+
+$(BUILT): setup.py $(KERNEL_SOURCES) $(INSTALLED)
+	$(BIN)/python setup.py -q build_ext -i
+	mkdir -p build && touch $@

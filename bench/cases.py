@@ -1,0 +1,105 @@
+"""Every benchmark, by group. Sizes are in MiB at --scale 1."""
+
+from bench import generators as make
+from bench.contenders import (
+    BIG_SORT,
+    DUCKDB,
+    GNU_SORT,
+    MAPPER_ALONE,
+    PARALLEL,
+    PLAIN,
+    Case,
+    aiomr_on,
+    mawk,
+    python,
+)
+from bench.datasets import Dataset
+from bench.measure import CPUS
+
+TEXT = Dataset(make.text, 87)
+TERA = Dataset(make.tera, 476)
+URLS = Dataset(make.urls, 288)
+SESSIONS = Dataset(make.sessions, 205)
+
+UNIX = (PLAIN, BIG_SORT, PARALLEL)
+PYTHON_COUNT = python("words.py"), python("total.py")
+MAWK_COUNT = mawk("words.awk"), mawk("total.awk")
+WORD_COUNT = Case("wordcount-mawk", TEXT, *MAWK_COUNT, UNIX, 2.0)
+
+
+def word_count(name: str, data: Dataset, target: float | None) -> Case:
+    return Case(name, data, *MAWK_COUNT, (PLAIN,), target)
+
+
+def feature(name: str, *flags: str) -> Case:
+    return Case(name, TEXT, *MAWK_COUNT, (aiomr_on(WORD_COUNT),), flags=flags)
+
+
+def sort_only(name: str, data: Dataset, target: float | None, memory: str = "") -> Case:
+    return Case(name, data, peers=(GNU_SORT,), target=target, memory=memory)
+
+
+def map_only(name: str, data: Dataset, mapper: str) -> Case:
+    return Case(name, data, mapper, peers=(MAPPER_ALONE,), target=1.5, reducers="0")
+
+
+HEADLINE = [
+    Case("wordcount-python", Dataset(make.text, 43), *PYTHON_COUNT, UNIX, 1.6),
+    WORD_COUNT,
+    Case("terasort", TERA, "cat", "cat", UNIX, 1.7),
+    Case("urls", URLS, "cat", mawk("summary.awk"), UNIX, 1.5),
+    Case("sessions", SESSIONS, "cat", mawk("summary.awk"), UNIX, 1.7),
+]
+
+MEMORY = [
+    sort_only("sort-500mb", Dataset(make.tera, 477, on_disk=True), 1.5, "64M"),
+    sort_only("sort-5gb", Dataset(make.tera, 4768, on_disk=True), 1.5, "64M"),
+    sort_only("hot-key", Dataset(make.hot_key, 477, on_disk=True), None, "64M"),
+]
+
+STARTUP = [
+    Case("three-lines", Dataset(make.three_lines, 0), *MAWK_COUNT, (PLAIN,))._replace(
+        reducers="1", least_repeats=20
+    ),
+]
+
+WIDE = [
+    word_count("gzip", TEXT._replace(gzipped=True), 2.5),
+    word_count("stdin", TEXT, 2.5)._replace(stdin=True),
+    word_count("small-files", TEXT._replace(files=3000), 2)._replace(flags=("--pack-files",)),
+    word_count("one-reducer", TEXT, 1.5)._replace(reducers="1"),
+    # Real words can hold bytes that sort before a tab.
+    word_count("real-text", Dataset(make.python_sources, 30), None)._replace(sort_keys="-k1,1"),
+    sort_only("secondary-sort", SESSIONS, 3)._replace(
+        flags=("--key-fields=2", "--group-fields=1", "--sort=-k1,1 -k2,2nr"),
+        sort_keys="-k1,1 -k2,2nr",
+    ),
+    sort_only("sort-only", TERA, 2.5)._replace(peers=(GNU_SORT, DUCKDB)),
+    map_only("map-sed", URLS, "sed s/example/sample/"),
+    map_only("map-cut", Dataset(make.sessions, 2861), "cut -f2"),
+    sort_only("20x-budget", Dataset(make.tera, 1280, on_disk=True), 2, "64M"),
+    sort_only("sorted", Dataset(make.ascending, 200), 1),
+    sort_only("reversed", Dataset(make.descending, 200), 1),
+    sort_only("all-equal", Dataset(make.all_equal, 200), 1),
+    sort_only("long-records", Dataset(make.long_records, 200), 1),
+    sort_only("long-prefix", Dataset(make.long_prefix, 200), 1),
+    feature("combiner", "--combiner", mawk("total.awk")),
+    feature("counters")._replace(mapper=mawk("counted_words.awk")),
+    feature("compressed-output", "--compress=gzip"),
+    feature("many-tasks", "--workers=128")._replace(reducers="1000", open_files=1024),
+]
+
+CORE_COUNTS = sorted({2**power for power in range(len(CPUS).bit_length())} | {len(CPUS)})
+SCALING = [
+    case._replace(name=f"{case.name}@{cores}", cores=cores, peers=(PARALLEL,), target=None)
+    for case in HEADLINE[:3]
+    for cores in CORE_COUNTS
+]
+
+GROUPS = {
+    "headline": [case._replace(floor=True) for case in HEADLINE],
+    "memory": MEMORY,
+    "startup": STARTUP,
+    "wide": WIDE,
+    "scaling": SCALING,
+}

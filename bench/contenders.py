@@ -1,0 +1,162 @@
+"""What a case is, and the bash command with which each contender runs it."""
+
+import importlib.util
+import shlex
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from bench import BenchError
+from bench.datasets import Dataset
+
+PROGRAMS = Path(__file__).parent / "programs"
+INSTALL_HINTS = {"aiomr": "pip install -e .", "sort": "GNU coreutils", "taskset": "util-linux"}
+
+
+class Place(NamedTuple):
+    """Where a case runs."""
+
+    input: Path
+    output: Path  # A folder of parts for aiomr, a file for its peers.
+    scratch: Path
+    cores: int
+
+
+class Contender(NamedTuple):
+    name: str
+    command: Callable[["Case", Place], str]
+    needs: tuple[str, ...] = ()  # Programs
+
+
+class Case(NamedTuple):
+    name: str
+    data: Dataset
+    mapper: str = ""
+    reducer: str = ""
+    peers: tuple[Contender, ...] = ()
+    target: float | None = None  # How many times as fast as the best peer
+    reducers: str = "auto"
+    flags: tuple[str, ...] = ()  # For aiomr alone
+    sort_keys: str = ""  # For the peers, when whole lines, their fastest order, will not do
+    memory: str = ""  # A budget for everyone. Peak memory and scratch are then reported.
+    stdin: bool = False
+    open_files: int = 0
+    cores: int = 0  # Pins the case to this many.
+    floor: bool = False
+    least_repeats: int = 1
+
+
+def quote(path: Path | str) -> str:
+    return shlex.quote(str(path))
+
+
+def python(script: str) -> str:
+    # A `python3` on PATH may be a version manager's shim, which takes longer than a short task.
+    return f"{quote(sys.executable)} {quote(PROGRAMS / script)}"
+
+
+def mawk(script: str) -> str:
+    return f"mawk -f {quote(PROGRAMS / script)}"
+
+
+def pipeline(*stages: str) -> str:
+    return " | ".join(filter(None, stages))
+
+
+def read(case: Case, place: Place) -> str:
+    files = quote(place.input) + ("/*" if case.data.files > 1 else "")
+    return f"gzip -dc {files}" if case.data.gzipped else f"cat {files}"
+
+
+def sort(case: Case, place: Place, options: str = "") -> str:
+    keys = case.sort_keys and f"-t$'\\t' {case.sort_keys}"
+    return " ".join(filter(None, ["sort", options, keys, "-T", quote(place.scratch)]))
+
+
+def big_sort(case: Case, place: Place) -> str:
+    return sort(case, place, f"-S{case.memory or '2G'} --parallel={place.cores}")
+
+
+def run_aiomr(case: Case, place: Place) -> str:
+    options = {
+        "--input": "" if case.stdin else str(place.input),
+        "--mapper": case.mapper,
+        "--reducer": case.reducer,
+        "--reducers": case.reducers,
+        "--memory": case.memory,
+        "--tmp-dir": str(place.scratch),
+        "--output": str(place.output),
+    }
+    words = [word for flag, value in options.items() if value for word in (flag, value)]
+    # With `exec`, the process whose memory is watched is the engine itself.
+    command = "exec " + shlex.join([find("aiomr"), "run", *words, *case.flags])
+    return f"{command} < <({read(case, place)})" if case.stdin else command
+
+
+def through(sorter: Callable[[Case, Place], str]) -> Callable[[Case, Place], str]:
+    def run(case: Case, place: Place) -> str:
+        stages = pipeline(read(case, place), case.mapper, sorter(case, place), case.reducer)
+        return f"{stages} > {quote(place.output)}"
+
+    return run
+
+
+def run_parallel(case: Case, place: Place) -> str:
+    each = pipeline(case.mapper, sort(case, place, "--parallel=1"))
+    runs = (
+        f"parallel -j{place.cores} --pipepart -a {quote(place.input)} --block -1"
+        f" --tmpdir {quote(place.scratch)} --files {quote(each)}"
+    )
+    merge = pipeline(sort(case, place, "-m") + " $runs", case.reducer)
+    return f"IFS=$'\\n'; runs=$({runs}) && {merge} > {quote(place.output)}"
+
+
+def on_file(program: Callable[[Case, Place], str]) -> Callable[[Case, Place], str]:
+    def run(case: Case, place: Place) -> str:
+        return f"exec {program(case, place)} {quote(place.input)} > {quote(place.output)}"
+
+    return run
+
+
+def run_duckdb(case: Case, place: Place) -> str:
+    if importlib.util.find_spec("duckdb") is None:
+        raise BenchError("DuckDB is not installed: pip install -e '.[bench]'")
+    return f"exec {python('duckdb_sort.py')} {shlex.join(map(str, place))}"
+
+
+AIOMR = Contender("aiomr", run_aiomr)
+PLAIN = Contender("plain", through(sort), ("sort",))
+BIG_SORT = Contender("big sort", through(big_sort), ("sort",))
+PARALLEL = Contender("parallel", run_parallel, ("sort", "parallel"))
+GNU_SORT = Contender("GNU sort", on_file(big_sort), ("sort",))
+DUCKDB = Contender("DuckDB", run_duckdb)
+MAPPER_ALONE = Contender("program alone", on_file(lambda case, place: case.mapper))
+
+
+def aiomr_on(plain: Case) -> Contender:
+    """aiomr running a plainer job with the same output, to show what a feature costs."""
+    return Contender("plain job", lambda case, place: run_aiomr(plain, place))
+
+
+def find(program: str) -> str:
+    path = shutil.which(program, path=Path(sys.executable).parent) or shutil.which(program)
+    if path is None:
+        hint = INSTALL_HINTS.get(program, f"the package {program}")
+        raise BenchError(f"{program} is not installed; it comes with {hint}")
+    return path
+
+
+def command_line(contender: Contender, case: Case, place: Place, cpus: list[int]) -> str:
+    """Return the contender's command under the case's limits, if its programs are installed."""
+    stages = [shlex.split(stage)[0] for stage in (case.mapper, case.reducer) if stage]
+    for program in (*contender.needs, *stages):
+        find(program)
+    command = contender.command(case, place)
+    if case.open_files:
+        command = f"ulimit -n {case.open_files} && {command}"
+    if case.cores:
+        pinned = ",".join(map(str, cpus[: case.cores]))
+        command = f"exec {find('taskset')} -c {pinned} bash -o pipefail -c {quote(command)}"
+    return command

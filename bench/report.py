@@ -1,0 +1,78 @@
+"""Prints results, and saves them as JSON."""
+
+import json
+import platform
+from pathlib import Path
+from typing import NamedTuple
+
+from bench.contenders import AIOMR, Case
+from bench.measure import CPUS, Usage
+
+MACHINE = f"{len(CPUS)} cores, {platform.platform()}, Python {platform.python_version()}"
+
+
+class Result(NamedTuple):
+    case: Case
+    input_bytes: int
+    usages: dict[str, Usage]
+    floor_seconds: float | None
+
+    @property
+    def best_peer(self) -> str | None:
+        peers = [name for name in self.usages if name != AIOMR.name]
+        return min(peers, key=lambda name: self.usages[name].wall_seconds, default=None)
+
+    @property
+    def ratio(self) -> float | None:
+        if self.best_peer is None or AIOMR.name not in self.usages:
+            return None
+        return self.usages[self.best_peer].wall_seconds / self.usages[AIOMR.name].wall_seconds
+
+
+def mib(size: int) -> str:
+    return f"{size / 2**20:,.0f} MiB"
+
+
+def print_result(result: Result) -> None:
+    print(f"\n{result.case.name} ({mib(result.input_bytes)})")
+    for name, usage in result.usages.items():
+        row = f"  {name:<14}{usage.wall_seconds:8.3f} s wall{usage.cpu_seconds:8.2f} s CPU"
+        if usage.peak_rss_bytes is not None:
+            row += f"{mib(usage.peak_rss_bytes):>11} peak RSS"
+        if usage.peak_scratch_bytes is not None:
+            row += f"{mib(usage.peak_scratch_bytes):>11} scratch"
+        print(row)
+    if result.floor_seconds is not None:
+        print(f"  {'floor':<14}{result.floor_seconds:8.3f} s")
+    if result.ratio is not None:
+        verdict = f"  {result.ratio:.2f}x the speed of {result.best_peer}"
+        if target := result.case.target:
+            verdict += f"; target {target:g}x {'met' if result.ratio >= target else 'MISSED'}"
+        print(verdict)
+
+
+def print_scaling(results: list[Result]) -> None:
+    """Print aiomr's speed-up for the cases that were run on several core counts."""
+    curves: dict[str, dict[int, float]] = {}
+    for case, _, usages, _ in results:
+        if case.cores and AIOMR.name in usages:
+            curve = curves.setdefault(case.name.partition("@")[0], {})
+            curve[case.cores] = usages[AIOMR.name].wall_seconds
+    for name, curve in curves.items():
+        points = (f"{curve[min(curve)] / wall:.2f}x on {cores}" for cores, wall in curve.items())
+        print(f"\n{name}, speed-up by cores: {', '.join(points)}")
+
+
+def write_json(path: Path, results: list[Result], **settings: float) -> None:
+    cases = {
+        result.case.name: {
+            "input_bytes": result.input_bytes,
+            "contenders": {name: usage._asdict() for name, usage in result.usages.items()},
+            "floor_seconds": result.floor_seconds,
+            "best_peer": result.best_peer,
+            "ratio": result.ratio,
+            "target": result.case.target,
+        }
+        for result in results
+    }
+    path.write_text(json.dumps({"machine": MACHINE, **settings, "cases": cases}, indent=2) + "\n")
