@@ -1,0 +1,117 @@
+"""Sorts one program's stderr into reports, bash's notes to us, and ordinary lines."""
+
+import re
+
+from aiostream_mr.blocks import KIB
+from aiostream_mr.process.reporter_kernel import Sieve
+from aiostream_mr.process.shell import STAGES_MARK
+from aiostream_mr.process.supervision import MAX_COUNTERS, Supervision
+
+MAX_LINE_BYTES = 64 * KIB  # Of a line that has not ended yet. The rest is dropped.
+MAX_NAME_BYTES = KIB
+_MAX_WARNINGS = 3
+_MAX_PIPELINES = 1000
+_TAIL_LINES, _TAIL_BYTES, _SHOWN_LINE_LENGTH = 15, 2 * MAX_LINE_BYTES, 300
+_BROKEN_PIPE = b"BrokenPipeError: "
+_FAILED_FLUSH = b"Exception ignored"
+
+
+class StderrReader:
+    def __init__(self, role: str, supervision: Supervision) -> None:
+        self.pipelines: dict[tuple[int, ...], None] = {}  # Distinct lists of statuses, in order.
+        self.broken_pipe_tracebacks = 0
+        self.broken_pipe_flushes = 0
+        self._role, self._supervision = role, supervision
+        self._sieve: Sieve | None = None
+        self._unfinished = b""
+        self._after_cr = False
+        self._tail = b""
+        self._warnings = 0
+        self._too_many_counters = False
+
+    def feed(self, data: bytes) -> None:
+        if self._after_cr:
+            data = data.removeprefix(b"\n")
+        self._after_cr = data.endswith(b"\r")
+        end = data.rfind(b"\n") + 1
+        end = max(end, data.rfind(b"\r", end) + 1)
+        if end:
+            self._take_lines(self._unfinished + data[:end])
+            self._unfinished = b""
+        self._unfinished += data[end:]
+        if len(self._unfinished) > MAX_LINE_BYTES:
+            # The very end is kept too, since a note from bash may have begun there.
+            self._unfinished = self._unfinished[: MAX_LINE_BYTES - KIB] + self._unfinished[-KIB:]
+
+    def finish(self) -> None:
+        if self._unfinished:
+            self.feed(b"\n")
+
+    def tail(self) -> str:
+        lines = self._tail.rstrip().split(b"\n")[-_TAIL_LINES:]
+        return "\n".join(_shortened(line) for line in lines)
+
+    def warn(self, problem: str) -> None:
+        self._supervision.on_stderr(f"aiomr: the {self._role} {problem}\n".encode())
+
+    def _take_lines(self, lines: bytes) -> None:
+        if STAGES_MARK[:1] in lines:
+            lines = re.sub(re.escape(STAGES_MARK) + rb"(\d{1,3}(?: \d{1,3})*)\n", self._note, lines)
+        if self._sieve is None:
+            self._sieve = Sieve(self._supervision.reporter_prefix)
+        ordinary, start = memoryview(bytearray(len(lines))), 0
+        while start < len(lines):
+            start = self._sieve.sift(memoryview(lines), start, ordinary)
+            if self._sieve.ordinary_bytes:
+                self._take_ordinary(bytes(ordinary[: self._sieve.ordinary_bytes]))
+            self._take_reports(self._sieve, lines)
+
+    def _note(self, match: re.Match[bytes]) -> bytes:
+        if len(self.pipelines) < _MAX_PIPELINES:
+            self.pipelines[tuple(map(int, match[1].split()))] = None
+        starts_line = match.string[match.start() - 1] in b"\r\n"
+        return b"" if starts_line else b"\n"
+
+    def _take_ordinary(self, lines: bytes) -> None:
+        recent = self._tail + lines
+        at = recent.find(_BROKEN_PIPE, len(self._tail))
+        while at >= 0:
+            line_before = recent.rfind(b"\n", 0, max(at - 1, 0)) + 1
+            if recent.find(_FAILED_FLUSH, line_before, at) >= 0:
+                self.broken_pipe_flushes += 1
+            else:
+                self.broken_pipe_tracebacks += 1
+            at = recent.find(_BROKEN_PIPE, at + 1)
+        self._tail = recent[-_TAIL_BYTES:]
+        self._supervision.on_stderr(lines)
+
+    def _take_reports(self, sieve: Sieve, lines: bytes) -> None:
+        if sieve.status_start >= 0:
+            status = lines[sieve.status_start : sieve.status_end]
+            self._supervision.status = _shortened(status.strip())
+        if sieve.malformed_count:
+            self._ignore(lines[sieve.malformed_start : sieve.malformed_end])
+        for start, end, amount in sieve.counters():
+            if end - start > MAX_NAME_BYTES:
+                self._ignore(lines[start:end], f"a counter name of over {MAX_NAME_BYTES} bytes")
+                continue
+            group, name = _decoded(lines[start:end]).split(",")
+            added = self._supervision.add_to_counter(group, name, amount)
+            if not added and not self._too_many_counters:
+                self._too_many_counters = True
+                self.warn(f"has over {MAX_COUNTERS:,} counters; new ones are ignored")
+
+    def _ignore(self, line: bytes, what: str = "a malformed reporter line") -> None:
+        self._warnings += 1
+        if self._warnings <= _MAX_WARNINGS:
+            last = " (no more will be shown)" if self._warnings == _MAX_WARNINGS else ""
+            self.warn(f"wrote {what}, which is ignored{last}: {_shortened(line)}")
+
+
+def _decoded(text: bytes) -> str:
+    return text.decode(errors="backslashreplace")
+
+
+def _shortened(line: bytes) -> str:
+    text = _decoded(line)
+    return text if len(text) <= _SHOWN_LINE_LENGTH else text[:_SHOWN_LINE_LENGTH] + "..."
