@@ -28,7 +28,8 @@ _TOKEN = r"""(?xs) \#[^\n]* | \\\n | \d*(?:<<|[<>]&|&>|>\||[<>]) | \|[|&]? | && 
 _LITERAL = r"""(?:[\w./+@%:,-]|'[^']*'|"[^"$`\\]*"|\\.)+"""
 
 # Descriptor 87 still reaches us where the command redirects its stderr. Subshells inherit the
-# DEBUG trap but not the EXIT trap, so each sets its own at its first command.
+# DEBUG trap but not the EXIT trap, so each sets its own at its first command. Unlike a test,
+# `case` leaves PIPESTATUS as it is.
 WATCH_STAGES = r"""exec 87>&2; __aiomr_level= __aiomr_told=
 __aiomr_note() {
   if [[ $__aiomr_level != "$BASH_SUBSHELL" ]]; then
@@ -41,8 +42,8 @@ __aiomr_note() {
   return 0
 }
 set -T
-trap '[[ ${PIPESTATUS[1]-}$BASH_SUBSHELL == "$__aiomr_level" ]] ||
-  __aiomr_note "${PIPESTATUS[@]}"' DEBUG"""
+trap 'case ${PIPESTATUS[1]+x}$BASH_SUBSHELL in "$__aiomr_level") ;;
+  *) __aiomr_note "${PIPESTATUS[@]}" ;; esac' DEBUG"""
 
 
 class Outline(NamedTuple):
