@@ -43,7 +43,7 @@ __aiomr_note() {
 }
 set -T
 trap 'case ${PIPESTATUS[1]+x}$BASH_SUBSHELL in "$__aiomr_level") ;;
-  *) __aiomr_note "${PIPESTATUS[@]}" ;; esac' DEBUG"""
+  *) __aiomr_note "${PIPESTATUS[@]}" ;; esac' DEBUG RETURN"""
 
 
 class Outline(NamedTuple):
