@@ -1,0 +1,172 @@
+"""Compression formats, as stages from blocks to blocks. Each library is imported on use."""
+
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import NamedTuple, Protocol
+
+from aiostream_mr.blocks import BLOCK_BYTES, KIB, Blocks
+from aiostream_mr.errors import SettingsError
+from aiostream_mr.formats.lines import at_most
+
+# A decoder copies its unused input at each member's end, so it is given little at a time.
+STEP_BYTES = 64 * KIB
+
+
+class CodecError(Exception):
+    """Compressed data is damaged. The reader adds the file's name."""
+
+
+class Decoder(Protocol):
+    """Decodes one member."""
+
+    @property
+    def eof(self) -> bool: ...
+    @property
+    def needs_input(self) -> bool: ...
+    @property
+    def unused_data(self) -> bytes: ...
+    def decompress(self, data: bytes | memoryview, max_length: int, /) -> bytes: ...
+
+
+class Encoder(Protocol):
+    def compress(self, data: memoryview, /) -> bytes: ...
+    def flush(self) -> bytes: ...
+
+
+class Codec(NamedTuple):
+    name: str
+    suffix: str
+    signatures: tuple[bytes, ...]  # How its files start, and no text does.
+    new_decoder: Callable[[], tuple[Decoder, type[Exception]]]  # With what it raises on damage.
+    new_encoder: Callable[[], Encoder]
+    padding_unit: int = 0  # Zeros may follow a member in multiples of this.
+
+    def decode(self, blocks: Blocks) -> Blocks:
+        """Decode every member, or raise CodecError."""
+        decoder: Decoder | None = None
+        members = zeros = 0
+        data: bytes | memoryview
+        for data in at_most(STEP_BYTES, blocks):
+            while data:
+                if decoder is None:
+                    if members and self.padding_unit:
+                        unpadded = bytes(data).lstrip(b"\0")
+                        zeros, data = zeros + len(data) - len(unpadded), unpadded
+                        if not data:
+                            break
+                        self._check_padding(zeros)
+                    decoder, damage = self.new_decoder()
+                    members += 1
+                try:
+                    yield from _drain(decoder, data)
+                except damage as error:
+                    where = f" after member {members - 1}" if members > 1 else ""
+                    raise CodecError(f"damaged or not {self.name} data{where} ({error})") from None
+                data = b""
+                if decoder.eof:
+                    data, decoder = decoder.unused_data, None
+        if not members:
+            raise CodecError(f"has no bytes, so it is not a whole {self.name} file")
+        if decoder is not None:
+            junk = ", or ends in junk" if members > 1 else ""
+            raise CodecError(f"the {self.name} data is truncated{junk}")
+        self._check_padding(zeros)
+
+    def encode(self, blocks: Blocks) -> Blocks:
+        encoder = self.new_encoder()
+        for block in at_most(BLOCK_BYTES, blocks):
+            if encoded := encoder.compress(block):
+                yield memoryview(encoded)
+        if encoded := encoder.flush():
+            yield memoryview(encoded)
+
+    def _check_padding(self, zeros: int) -> None:
+        if zeros and zeros % self.padding_unit:
+            raise CodecError(f"the {self.name} data has damaged padding")
+
+
+def _drain(decoder: Decoder, data: bytes | memoryview) -> Blocks:
+    while not decoder.eof:
+        decoded, data = decoder.decompress(data, BLOCK_BYTES), b""
+        if decoded:
+            yield memoryview(decoded)
+        elif decoder.needs_input:
+            return
+
+
+def _gzip_decoder() -> tuple[Decoder, type[Exception]]:
+    from aiostream_mr.formats.gzip_member import GzipMember
+
+    return GzipMember(), ValueError
+
+
+def _gzip_encoder() -> Encoder:
+    from isal import isal_zlib
+
+    return isal_zlib.compressobj(wbits=16 + isal_zlib.MAX_WBITS)
+
+
+def _bzip2_decoder() -> tuple[Decoder, type[Exception]]:
+    import bz2
+
+    return bz2.BZ2Decompressor(), OSError
+
+
+def _bzip2_encoder() -> Encoder:
+    import bz2
+
+    return bz2.BZ2Compressor()
+
+
+def _xz_decoder() -> tuple[Decoder, type[Exception]]:
+    import lzma
+
+    return lzma.LZMADecompressor(lzma.FORMAT_XZ), lzma.LZMAError
+
+
+def _xz_encoder() -> Encoder:
+    import lzma
+
+    return lzma.LZMACompressor(preset=2)  # The default takes 94 MiB for each part.
+
+
+def _zstd() -> ModuleType:
+    from importlib import import_module
+
+    return import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+
+
+def _zstd_decoder() -> tuple[Decoder, type[Exception]]:
+    zstd = _zstd()
+    # Large public dumps are made with `zstd --long=31`.
+    options = {zstd.DecompressionParameter.window_log_max: 31}
+    return zstd.ZstdDecompressor(options=options), zstd.ZstdError
+
+
+def _zstd_encoder() -> Encoder:
+    zstd = _zstd()
+    encoder: Encoder = zstd.ZstdCompressor(options={zstd.CompressionParameter.checksum_flag: 1})
+    return encoder
+
+
+_BZIP2_SIGNATURES = tuple(b"BZh%d1AY&SY" % level for level in range(1, 10))
+CODECS = (
+    Codec("gzip", ".gz", (b"\x1f\x8b\x08",), _gzip_decoder, _gzip_encoder, padding_unit=1),
+    Codec("bzip2", ".bz2", _BZIP2_SIGNATURES, _bzip2_decoder, _bzip2_encoder),
+    Codec("xz", ".xz", (b"\xfd7zXZ\0",), _xz_decoder, _xz_encoder, padding_unit=4),
+    Codec("zstd", ".zst", (b"\x28\xb5\x2f\xfd",), _zstd_decoder, _zstd_encoder),
+)
+_BY_SUFFIX = {codec.suffix: codec for codec in CODECS}
+
+
+def codec_for(path: str) -> Codec | None:
+    return _BY_SUFFIX.get(path[path.rfind(".") :].lower())
+
+
+def codec_named(name: str) -> Codec:
+    for codec in CODECS:
+        if name.lower() in (codec.name, codec.suffix[1:]):
+            return codec
+    choices = ", ".join(codec.name for codec in CODECS)
+    raise SettingsError(f"unknown compression {name!r}; choose from {choices}")

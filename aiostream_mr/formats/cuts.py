@@ -1,0 +1,71 @@
+"""Cuts a plain file on record ends, reading only around each cut."""
+
+import re
+import threading
+from collections.abc import Callable
+from contextlib import closing
+
+from aiostream_mr.blocks import KIB, in_memory
+from aiostream_mr.formats.inputs import InputFile
+from aiostream_mr.formats.pieces import Piece, TextOptions
+from aiostream_mr.formats.raw import read_raw
+from aiostream_mr.formats.text import HEAD_BYTES, check_is_text, open_records, read_header
+
+WINDOW_BYTES = 16 * KIB
+
+
+def cut_file(file: InputFile, options: TextOptions, aim: Callable[[int], int]) -> list[Piece]:
+    """Cut file into pieces. The one that begins at start ends at, or soon after, aim(start)."""
+    assert file.size is not None
+    delimiter = options.delimiter or b"\n"
+    if not options.delimiter:
+        check_is_text(_read(file, 0, min(HEAD_BYTES, file.size)), file.name, options)
+    header_end = _record_end(file, delimiter, 1) if options.header else 0
+    starts = [0]
+    while True:
+        end = _record_end(file, delimiter, max(aim(starts[-1]), header_end + 1, starts[-1] + 1))
+        if end == file.size:
+            break
+        starts.append(end)
+    if len(starts) == 1:
+        return [Piece(file, 0, None)]
+    header = _header(file, options) if options.header else b""
+    return [
+        Piece(file, start, end - start, header if start else b"")
+        for start, end in zip(starts, [*starts[1:], file.size], strict=True)
+    ]
+
+
+def _record_end(file: InputFile, delimiter: bytes, least: int) -> int:
+    """Return a record end at or soon after least, or else the file's size."""
+    assert file.size is not None
+    if least >= file.size:
+        return file.size
+    pattern, width = _certain_delimiter(delimiter), len(delimiter)
+    for at in range(max(0, least - width), file.size, WINDOW_BYTES):
+        start = max(0, at - width)
+        window = _read(file, start, min(file.size, at + WINDOW_BYTES + width))
+        if match := pattern.search(window, at - start):
+            return start + match.end()
+    return file.size
+
+
+def _certain_delimiter(delimiter: bytes) -> re.Pattern[bytes]:
+    """Match a delimiter that no earlier one overlaps, which ends a record whatever came before."""
+    overlaps = [
+        b"(?<!%s)" % re.escape(delimiter[:shift] + delimiter)
+        for shift in range(1, len(delimiter))
+        if delimiter.startswith(delimiter[shift:])
+    ]
+    return re.compile(re.escape(delimiter) + b"".join(overlaps))
+
+
+def _read(file: InputFile, start: int, end: int) -> bytes:
+    raw = read_raw(Piece(file, start, end - start), threading.Event())
+    return b"".join(map(bytes, in_memory(raw)))
+
+
+def _header(file: InputFile, options: TextOptions) -> bytes:
+    never = threading.Event()
+    with closing(read_raw(Piece(file, 0, None), never)) as raw:
+        return read_header(open_records(raw, file.name, None, options, never), file.name, options)
