@@ -1,0 +1,212 @@
+"""Collects records into a batch, storing a repeated record once, with a count.
+
+Records are LF-ended lines, or pairs: a key and a value, each after its 32-bit big-endian length.
+"""
+
+from typing import Final
+
+import cython
+
+from aiostream_mr.inline.batch import (
+    BODIES_END,
+    ROW_COST,
+    ROW_COUNT,
+    ROW_LENGTH,
+    ROW_START,
+    ROW_WORDS,
+    ROWS_END,
+    add_row,
+    bodies_limit,
+    row_count,
+    start_batch,
+)
+from aiostream_mr.inline.primitives import (
+    U32,
+    U64,
+    Bytes,
+    Size,
+    U32s,
+    bytes_of,
+    copy,
+    find_byte,
+    load64,
+    u32s_at,
+)
+from aiostream_mr.inline.words import LF, MASK64, load_big32, mix
+
+# A slot of the hash table holds a row's number from 1, under 10 bits of its hash.
+NUMBER_MASK: Final = 0x3FFFFF
+TAG_MASK: Final = 0xFFC00000
+MAX_BATCH_RECORDS: Final = 0x40000000  # Counts have 32 bits.
+STEP_BYTES: Final = 65536
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+def word_of(data: Bytes, at: Size, left: Size) -> U64:
+    """Load up to `left` bytes without a branch, since short records' lengths defeat prediction."""
+    half: Size = 4 * max(0, min(left, 8))
+    one: U64 = 1
+    return load64(data, at) & ((one << half << half) - 1) & MASK64
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+def hash_record(data: Bytes, start: Size, length: Size) -> U64:
+    state: U64 = mix(cython.cast(U64, length), word_of(data, start, length))
+    state = mix(state, word_of(data, start + 8, length - 8))
+    done: Size = 16
+    while done < length:
+        state = mix(state, word_of(data, start + done, length - done))
+        done += 8
+    return state
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+def same_bytes(data: Bytes, left: Size, right: Size, length: Size) -> cython.bint:
+    difference: U64 = word_of(data, left, length) ^ word_of(data, right, length)
+    difference |= word_of(data, left + 8, length - 8) ^ word_of(data, right + 8, length - 8)
+    done: Size = 16
+    while done < length:
+        difference |= word_of(data, left + done, length - done) ^ word_of(
+            data, right + done, length - done
+        )
+        done += 8
+    return difference == 0
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+def record_end(data: Bytes, at: Size, end: Size, pairs: cython.bint) -> Size:
+    """Return where the record at `at` ends, with its LF. Past `end` means it is cut short."""
+    if not pairs:
+        return find_byte(data, at, end, LF) + 1
+    if at + 8 > end:
+        return end + 1
+    at += 4 + load_big32(data, at)
+    return at + 4 + load_big32(data, at) if at + 4 <= end else end + 1
+
+
+def record_size(block: memoryview, at: Size, pairs: cython.bint) -> int:
+    return record_end(bytes_of(block), at, len(block), pairs) - at
+
+
+@cython.final
+@cython.cclass
+class Collector:
+    """Fills one buffer, whose tail is the hash table and whose front is the batch."""
+
+    memory: memoryview
+    data: Bytes
+    words: U32s
+    table: U32s
+    table_bits: Size
+    pairs: cython.bint
+    collapsing: cython.bint
+    records = cython.declare(Size, visibility="readonly")
+
+    def __init__(self, memory: memoryview, pairs: cython.bint, most_rows: Size) -> None:
+        self.memory, self.data, self.pairs = memory, bytes_of(memory), pairs
+        self.table_bits = min(22, max(4, int(min(most_rows, len(memory) // 48)).bit_length()))
+        slots: Size = 1 << self.table_bits
+        size: Size = (len(memory) - 4 * slots) // 16 * 16
+        self.table = u32s_at(self.data, size, slots)
+        self.words = start_batch(self.data, size)
+        self.records, self.collapsing = 0, True
+        slot: Size
+        with cython.nogil:
+            for slot in range(slots):
+                self.table[slot] = 0
+
+    def take(self, block: memoryview, at: Size) -> int:
+        """Add whole records from block[at:] until the batch is full. Return where that was."""
+        source: Bytes = bytes_of(block)
+        end: Size = len(block)
+        with cython.nogil:
+            while at < end and not self.is_crowded():
+                first: Size = record_end(source, at, end, self.pairs) - at
+                room: Size = bodies_limit(self.words) - self.words[BODIES_END]
+                if first > room or at + first > end:
+                    break
+                # Records are read from our copy, which is padded. Rows need their share of room.
+                step: Size = max(first, min(end - at, room // 4, STEP_BYTES))
+                start: Size = self.words[BODIES_END]
+                copy(self.data, start, source, at, step)
+                at += self.index(start, start + step) - start
+                self.collapsing = self.collapsing and self.repeats_pay()
+        return at
+
+    @cython.cfunc
+    @cython.nogil
+    def is_crowded(self) -> cython.bint:
+        if self.collapsing and self.table_room() <= 0:
+            return True
+        return self.records >= MAX_BATCH_RECORDS
+
+    @cython.cfunc
+    @cython.nogil
+    def table_room(self) -> Size:
+        return (3 << self.table_bits) // 4 - row_count(self.words)
+
+    @cython.cfunc
+    @cython.nogil
+    def repeats_pay(self) -> cython.bint:
+        """Few repeats show early even when many are to come, so the bar rises with the sample."""
+        repeats: Size = self.records - row_count(self.words)
+        return self.records < 4096 or repeats * (100 if self.records < 65536 else 8) > self.records
+
+    @cython.cfunc
+    @cython.nogil
+    def index(self, at: Size, end: Size) -> Size:
+        """Make rows for the whole records in data[at:end]. Return where they end."""
+        data: Bytes = self.data
+        words: U32s = self.words
+        pairs: cython.bint = self.pairs
+        collapsing: cython.bint = self.collapsing
+        rows_left: Size = 1 + (bodies_limit(words) - end) // ROW_COST
+        if collapsing:
+            rows_left = min(rows_left, self.table_room())
+        records: Size = 0
+        while at < end and rows_left:
+            following: Size = record_end(data, at, end, pairs)
+            if following > end:
+                break
+            length: Size = following - at - (0 if pairs else 1)
+            if not collapsing:
+                add_row(words, at, length, 0, 1)
+                rows_left -= 1
+            elif self.count_or_add(at, length):
+                rows_left -= 1
+            records += 1
+            at = following
+        self.records += records
+        return at
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    def count_or_add(self, start: Size, length: Size) -> cython.bint:
+        """Return whether the record is new."""
+        words: U32s = self.words
+        hashed: U64 = hash_record(self.data, start, length)
+        slot: Size = cython.cast(Size, hashed >> 64 - self.table_bits)
+        tag: U32 = cython.cast(U32, hashed >> 8 & TAG_MASK)
+        while self.table[slot]:
+            if self.table[slot] & TAG_MASK == tag:
+                row: Size = words[ROWS_END] - ROW_WORDS * (self.table[slot] & NUMBER_MASK)
+                if words[row + ROW_LENGTH] == length and same_bytes(
+                    self.data, words[row + ROW_START], start, length
+                ):
+                    words[row + ROW_COUNT] += 1
+                    return False
+            slot = slot + 1 & (1 << self.table_bits) - 1
+        kept: Size = words[BODIES_END]
+        copy(self.data, kept, self.data, start, length)
+        add_row(words, kept, length, 0, 1)
+        self.table[slot] = tag | cython.cast(U32, row_count(words))
+        return True

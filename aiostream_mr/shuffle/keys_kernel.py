@@ -1,0 +1,231 @@
+"""Sort keys for lines, with the meaning that GNU sort gives them in the C locale."""
+
+from array import array
+from collections.abc import Sequence
+from typing import Final
+
+import cython
+
+from aiostream_mr.inline.batch import BODIES_END, BODIES_START, batch_words
+from aiostream_mr.inline.encoder import KeyEncoder
+from aiostream_mr.inline.primitives import Bytes, I64s, Size, bytes_of, find_byte, i64s_at
+from aiostream_mr.inline.search import find_text
+from aiostream_mr.inline.sortable import (
+    MINUS,
+    PART_OVERHEAD,
+    POINT,
+    ZERO,
+    end_part,
+    invert,
+    is_digit,
+    put_byte,
+    put_decimal,
+    put_text,
+    skip_digits,
+)
+from aiostream_mr.inline.words import LF, TAB
+
+# A key is five numbers. Fields and characters count from 1; 0 for either end means "the last".
+FIRST_FIELD: Final = 0
+FIRST_CHARACTER: Final = 1
+LAST_FIELD: Final = 2
+LAST_CHARACTER: Final = 3
+FLAGS: Final = 4
+KEY_FIELDS: Final = 5
+
+REVERSE: Final = 1
+NUMERIC: Final = 2
+HUMAN: Final = 4
+FOLD_CASE: Final = 8
+DICTIONARY: Final = 16
+PRINTABLE: Final = 32
+START_BLANKS: Final = 64
+END_BLANKS: Final = 128
+# Ours: the key is followed by a separator, so it sorts as it does in front of further fields.
+AS_PREFIX: Final = 256
+
+SPACE: Final = 32
+SMALL_K: Final = 107
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+def skip_blanks(data: Bytes, at: Size, end: Size) -> Size:
+    while at < end and (data[at] == SPACE or data[at] == TAB):
+        at += 1
+    return at
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+def folded(byte: Size, flags: Size) -> Size:
+    return byte - 32 if flags & FOLD_CASE and 97 <= byte <= 122 else byte
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+def is_ignored(byte: Size, flags: Size) -> cython.bint:
+    if flags & DICTIONARY:
+        return not (is_digit(byte) or 97 <= (byte | 32) <= 122 or byte == SPACE or byte == TAB)
+    return flags & PRINTABLE != 0 and not SPACE <= byte <= 126
+
+
+@cython.final
+@cython.cclass
+class TabKeyEncoder(KeyEncoder):
+    """The default order: by the text before the first tab, then by the whole line.
+
+    That is plain byte order unless a key holds a byte below tab, so only such lines get a sort
+    key. In it each of those bytes stands behind an LF, which no line holds and which follows tab.
+    """
+
+    def is_needed(self, batch: memoryview) -> bool:
+        data: Bytes = bytes_of(batch)
+        end: Size = batch_words(data)[BODIES_END]
+        lowest: cython.uchar = TAB
+        at: Size
+        with cython.nogil:
+            for at in range(BODIES_START, end):
+                lowest = min(lowest, data[at])
+        return lowest < TAB
+
+    @cython.cfunc
+    @cython.nogil
+    def put_key(
+        self, out: Bytes, to: Size, limit: Size, data: Bytes, start: Size, end: Size
+    ) -> Size:
+        end = find_byte(data, start, end, TAB)
+        at: Size = start
+        while at < end and data[at] > TAB:
+            at += 1
+        if at == end:
+            return to
+        if to + 2 * (end - start) + 1 > limit:
+            return -1
+        for at in range(start, end):
+            if data[at] < TAB:
+                out[to] = LF
+                to += 1
+            out[to] = data[at] + (LF if data[at] < TAB else 0)
+            to += 1
+        return end_part(out, to)
+
+
+@cython.final
+@cython.cclass
+class FieldKeyEncoder(KeyEncoder):
+    memory: tuple[memoryview, memoryview, memoryview]
+    keys: I64s
+    key_count: Size
+    separator: Bytes
+    separator_length: Size
+    units: Bytes
+
+    def __init__(self, keys: Sequence[Sequence[int]], separator: bytes) -> None:
+        numbers = memoryview(array("q", [number for key in keys for number in key])).cast("B")
+        units = bytes(b"KMGTPEZYRQ".find(byte) + 1 for byte in range(256))
+        self.memory = numbers, memoryview(separator), memoryview(units)
+        self.key_count, self.separator_length = len(keys), len(separator)
+        self.keys = i64s_at(bytes_of(numbers), 0, KEY_FIELDS * self.key_count)
+        self.separator, self.units = bytes_of(self.memory[1]), bytes_of(self.memory[2])
+
+    def is_needed(self, batch: memoryview) -> bool:
+        return True
+
+    @cython.cfunc
+    @cython.nogil
+    def put_key(
+        self, out: Bytes, to: Size, limit: Size, data: Bytes, start: Size, end: Size
+    ) -> Size:
+        # Keys mostly come in field order, so each search starts where the last one ended.
+        field: Size = 1
+        field_start: Size = start
+        number: Size
+        for number in range(self.key_count):
+            key: Size = number * KEY_FIELDS
+            flags: Size = self.keys[key + FLAGS]
+            if self.keys[key + FIRST_FIELD] < field:
+                field, field_start = 1, start
+            field_start = self.skip_fields(
+                data, field_start, end, self.keys[key + FIRST_FIELD] - field
+            )
+            field = self.keys[key + FIRST_FIELD]
+            first: Size = (
+                skip_blanks(data, field_start, end) if flags & START_BLANKS else field_start
+            )
+            first = min(end, first + self.keys[key + FIRST_CHARACTER] - 1)
+            last: Size = end
+            if self.keys[key + LAST_FIELD]:
+                if self.keys[key + LAST_FIELD] < field:
+                    field, field_start = 1, start
+                field_start = self.skip_fields(
+                    data, field_start, end, self.keys[key + LAST_FIELD] - field
+                )
+                field = self.keys[key + LAST_FIELD]
+                if self.keys[key + LAST_CHARACTER]:
+                    last = (
+                        skip_blanks(data, field_start, end) if flags & END_BLANKS else field_start
+                    )
+                    last = min(end, last + self.keys[key + LAST_CHARACTER])
+                else:
+                    last = find_text(data, field_start, end, self.separator, self.separator_length)
+                    field, field_start = field + 1, min(end, last + self.separator_length)
+            last = max(first, last)
+            if to + 2 * (last - first + self.separator_length) + PART_OVERHEAD > limit:
+                return -1
+            part: Size = to
+            to = self.put_part(out, to, data, first, last, flags)
+            if flags & REVERSE:
+                invert(out, part, to)
+        return to
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    def skip_fields(self, data: Bytes, at: Size, end: Size, count: Size) -> Size:
+        while count and at < end:
+            at = find_text(data, at, end, self.separator, self.separator_length)
+            at = min(end, at + self.separator_length)
+            count -= 1
+        return at
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    def put_part(
+        self, out: Bytes, to: Size, data: Bytes, start: Size, end: Size, flags: Size
+    ) -> Size:
+        if flags & (NUMERIC | HUMAN):
+            start = skip_blanks(data, start, end)
+            if flags & HUMAN:
+                out[to] = 128 + self.unit_order(data, start, end, flags)
+                to += 1
+            return put_decimal(out, to, data, start, end)
+        if flags & (FOLD_CASE | DICTIONARY | PRINTABLE):
+            at: Size
+            for at in range(start, end):
+                if not is_ignored(data[at], flags):
+                    to = put_byte(out, to, folded(data[at], flags))
+            return end_part(out, to)
+        to = put_text(out, to, data, start, end)
+        if flags & AS_PREFIX:
+            return put_text(out, to - 1, self.separator, 0, self.separator_length)
+        return to
+
+    @cython.cfunc
+    @cython.nogil
+    def unit_order(self, data: Bytes, start: Size, end: Size, flags: Size) -> Size:
+        """Return 1 for 2K, -2 for -3M, and 0 for a number that is zero or has no unit."""
+        negative: cython.bint = start < end and data[start] == MINUS
+        unit: Size = skip_digits(data, start + negative, end)
+        if unit < end and data[unit] == POINT:
+            unit = skip_digits(data, unit + 1, end)
+        while start < unit and data[start] <= ZERO:
+            start += 1
+        if start == unit or unit == end:
+            return 0
+        order: Size = 1 if data[unit] == SMALL_K else self.units[folded(data[unit], flags)]
+        return -order if negative else order

@@ -1,0 +1,205 @@
+"""Sorted runs, in memory or on disk, and the store that decides which."""
+
+import os
+import threading
+from abc import ABC, abstractmethod
+from bisect import bisect_left
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+from aiostream_mr.blocks import BLOCK_BYTES, KIB, Blocks
+from aiostream_mr.errors import MachineError
+from aiostream_mr.shuffle import runs_kernel
+from aiostream_mr.shuffle.budget import MemoryBudget, allocate, footprint
+from aiostream_mr.shuffle.runs_kernel import HEADER_BYTES, PADDING_BYTES, PAGE_BYTES, PAGE_DATA
+
+# A window starts up to a page before the entry it is read for, and ends in padding.
+WINDOW_OVERHEAD = 2 * PAGE_BYTES + PADDING_BYTES
+RUN_OVERHEAD = 3 * KIB  # Its index and its Python objects.
+SEEK_BYTES = 64 * KIB
+
+
+def window_bytes(data_bytes: int) -> int:
+    """Return the size of a window that can show data_bytes from any offset."""
+    return data_bytes * PAGE_BYTES // PAGE_DATA + WINDOW_OVERHEAD
+
+
+class Run(ABC):
+    """Sorted entries, in the format that `inline/entries.py` describes."""
+
+    def __init__(self, index: memoryview) -> None:
+        self.size, self.work, self.longest, self._marks = runs_kernel.read_index(index)
+
+    @property
+    def marks(self) -> memoryview:
+        """Offsets of entries that divide the run's work evenly."""
+        return memoryview(self._marks).cast("q")
+
+    @abstractmethod
+    def view(self, offset: int, length: int) -> memoryview:
+        """Return at least `length` bytes from offset, or all that are left, and padding."""
+
+    def head(self, offset: int, most: int) -> bytes:
+        """Return the start of the body of the entry at offset."""
+        view = self.view(offset, HEADER_BYTES + min(most, self.longest))
+        start, length = runs_kernel.body_of(view)
+        return bytes(view[start : start + min(length, most)])
+
+    def seek(self, key: bytes, start: int = 0) -> int:
+        """Return the offset of the first entry from start on that is not below key."""
+        marks = self.marks
+        below = bisect_left(marks, key, key=lambda mark: self.head(mark, len(key)))
+        offset = max(start, marks[below - 1] if below else 0)
+        end = marks[below] if below < len(marks) else self.size
+        while offset < end:
+            step = min(end - offset, SEEK_BYTES)
+            view = self.view(offset, step + HEADER_BYTES + len(key))
+            passed, found = runs_kernel.skip_below(view, step, memoryview(key))
+            offset += passed
+            if found:
+                break
+        return offset
+
+
+class MemoryRun(Run):
+    def __init__(self, index: memoryview, memory: memoryview) -> None:
+        super().__init__(index)
+        self.memory = memory
+
+    def view(self, offset: int, length: int) -> memoryview:
+        return self.memory[offset:]
+
+
+class FileRun(Run):
+    """A run in checksummed pages. It holds no descriptor, so there can be any number of them."""
+
+    def __init__(self, index: memoryview, path: str) -> None:
+        super().__init__(index)
+        self.path = path
+
+    def view(self, offset: int, length: int) -> memoryview:
+        window = allocate(window_bytes(min(length, self.size - offset)))
+        return window[offset - self.load(window, offset, offset + length)[0] :]
+
+    def load(self, window: memoryview, offset: int, end: int) -> tuple[int, int]:
+        """Read from the page of offset towards end. Return the range that window then holds."""
+        first = offset // PAGE_DATA
+        wanted = -(-min(end, self.size) // PAGE_DATA) - first
+        count = min(wanted, (len(window) - PADDING_BYTES) // PAGE_BYTES)
+        pages = window[: count * PAGE_BYTES]
+        if self.read(pages, first * PAGE_BYTES) < len(pages) or not runs_kernel.open_pages(
+            pages, first, count
+        ):
+            raise self._lost("is damaged")
+        return first * PAGE_DATA, min(end, (first + count) * PAGE_DATA)
+
+    def read(self, pages: memoryview, offset: int) -> int:
+        try:
+            descriptor = os.open(self.path, os.O_RDONLY)
+        except FileNotFoundError:
+            raise self._lost("has been removed") from None
+        try:
+            return os.preadv(descriptor, [pages], offset)
+        finally:
+            os.close(descriptor)
+
+    def _lost(self, how: str) -> MachineError:
+        return MachineError(
+            f"the spill file {self.path} {how}. Point --tmp-dir at a sound disk that no other "
+            "program cleans, and run the job again."
+        )
+
+
+class Slice(NamedTuple):
+    run: Run
+    start: int
+    end: int
+
+    @classmethod
+    def of(cls, run: Run) -> "Slice":
+        return cls(run, 0, run.size)
+
+
+def write_pages(path: str, blocks: Blocks, block_bytes: int) -> None:
+    pages = allocate(max(1, block_bytes // PAGE_BYTES) * PAGE_BYTES)
+    capacity = len(pages) // PAGE_BYTES * PAGE_DATA
+    first_page = filled = 0
+    with open(path, "xb") as file:
+        for block in blocks:
+            while block:
+                taken = runs_kernel.add_to_pages(pages, first_page, filled, block)
+                block, filled = block[taken:], filled + taken
+                if filled == capacity:
+                    file.write(pages)
+                    first_page, filled = first_page + capacity // PAGE_DATA, 0
+        filler = memoryview(bytes(-filled % PAGE_DATA))
+        filled += runs_kernel.add_to_pages(pages, first_page, filled, filler)
+        file.write(pages[: filled // PAGE_DATA * PAGE_BYTES])
+
+
+class RunStore:
+    """Owns one job's runs and working buffers. Any thread may call it."""
+
+    def __init__(self, budget: MemoryBudget, new_path: Callable[[], str]) -> None:
+        self.budget, self._new_path = budget, new_path
+        self.block_bytes = max(KIB, min(BLOCK_BYTES, budget.slot_bytes // 16))
+        self.sorted_bytes = self.spilled_bytes = self.spill_count = self.merge_count = 0
+        self._held: set[MemoryRun] = set()
+        self._spare_buffers: list[memoryview] = []
+        self._lock = threading.Lock()
+
+    def hold(self, size: int, index: memoryview, fill: Callable[[memoryview], int]) -> Run | None:
+        """Make a run in memory, unless the budget refuses."""
+        with self._lock:
+            self.sorted_bytes += size
+        cost = footprint(size + PADDING_BYTES) + RUN_OVERHEAD
+        if not self.budget.try_reserve(cost):
+            return None
+        try:
+            memory = allocate(size + PADDING_BYTES)
+            fill(memory)
+        except BaseException:
+            self.budget.release(cost)
+            raise
+        run = MemoryRun(index, memory)
+        self._held.add(run)
+        return run
+
+    def spill(self, index: memoryview, blocks: Blocks) -> FileRun:
+        """Make a run on disk. `index` must be complete once the blocks are."""
+        path = self._new_path()
+        write_pages(path, blocks, self.block_bytes)
+        run = FileRun(index, path)
+        with self._lock:
+            self.spill_count += 1
+            self.spilled_bytes += run.size
+        return run
+
+    def discard(self, run: Run) -> None:
+        if isinstance(run, FileRun):
+            with suppress(FileNotFoundError):
+                os.unlink(run.path)
+        elif isinstance(run, MemoryRun) and run in self._held:
+            self._held.remove(run)
+            self.budget.release(footprint(len(run.memory)) + RUN_OVERHEAD)
+            run.memory = memoryview(b"")
+
+    def borrow_buffer(self, size: int) -> memoryview:
+        """Reuse a finished task's buffer if it has this size, since fresh pages are slow."""
+        with self._lock:
+            if self._spare_buffers and len(spare := self._spare_buffers.pop()) == size:
+                return spare
+        return allocate(size)
+
+    def return_buffer(self, buffer: memoryview) -> None:
+        self._spare_buffers.append(buffer)
+
+    def drop_buffers(self) -> None:
+        self._spare_buffers.clear()
+
+    def close(self) -> None:
+        """Free all memory. Files go when their folder does."""
+        self.drop_buffers()
+        for run in list(self._held):
+            self.discard(run)

@@ -1,0 +1,330 @@
+"""Sorts a batch and writes it out as a run.
+
+This is a most-significant-digit radix sort on cached keys. A key holds seven bytes of a body and
+how many were left, up to MORE. Rows whose keys tie get new keys from deeper in their bodies.
+"""
+
+from typing import Final
+
+import cython
+
+from aiostream_mr.inline.batch import (
+    BODIES_END,
+    ROW_COUNT,
+    ROW_LENGTH,
+    ROW_SKIP,
+    ROW_START,
+    ROW_WORDS,
+    ROWS_END,
+    batch_words,
+    row_count,
+)
+from aiostream_mr.inline.entries import (
+    INDEX_FIELDS,
+    INDEX_WORK,
+    MARKS,
+    MAX_HEADER,
+    entry_work,
+    header_size,
+    note_entry,
+    write_header,
+)
+from aiostream_mr.inline.primitives import (
+    U64,
+    Bytes,
+    I64s,
+    Size,
+    U32s,
+    U64s,
+    bytes_of,
+    copy,
+    i64s_at,
+    load64,
+    u32s_at,
+    u64s_at,
+)
+from aiostream_mr.inline.words import (
+    PADDING,
+    copy_padded,
+    first_bytes,
+    shared_length,
+    swap_bytes,
+)
+
+KEY_BYTES: Final = 7
+MORE: Final = 8
+FEW: Final = 32
+MAX_DIGIT_BITS: Final = 15
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+def bit_length(word: U64) -> Size:
+    bits: Size = 1
+    step: Size = 32
+    while step:
+        shift: Size = step if word >> step else 0
+        word >>= shift
+        bits += shift
+        step //= 2
+    return bits
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+def digit_bits(rows: Size) -> Size:
+    return max(8, min(bit_length(cython.cast(U64, rows)), MAX_DIGIT_BITS))
+
+
+@cython.final
+@cython.cclass
+class SortedBatch:
+    """Sorts when made. `index` describes the run, and is complete once all of it is written."""
+
+    batch: memoryview
+    counts_memory: memoryview
+    index = cython.declare(memoryview, visibility="readonly")
+    run_bytes = cython.declare(Size, visibility="readonly")
+    data: Bytes
+    words: U32s
+    rows: Size
+    keys: U64s
+    spare_keys: U64s
+    order: U32s
+    spare_order: U32s
+    stack: U32s
+    stacked: Size
+    counts: U32s
+    marks: I64s
+    written: Size  # Rows.
+    body_at: Size  # What is left to write of a body that did not fit.
+    body_left: Size
+
+    def __init__(self, batch: memoryview) -> None:
+        self.batch, self.data = batch, bytes_of(batch)
+        self.words = batch_words(self.data)
+        rows: Size = row_count(self.words)
+        room: Size = (self.words[BODIES_END] + PADDING) // 8 * 8
+        self.keys = u64s_at(self.data, room, rows)
+        self.spare_keys = u64s_at(self.data, room + 8 * rows, rows)
+        self.order = u32s_at(self.data, room + 16 * rows, rows)
+        self.spare_order = u32s_at(self.data, room + 20 * rows, rows)
+        self.stack = u32s_at(self.data, room + 24 * rows, rows // 2 * 3)
+        buckets: Size = 1 << digit_bits(rows)
+        self.counts_memory = memoryview(bytearray(4 * (buckets + FEW)))
+        self.counts = u32s_at(bytes_of(self.counts_memory), 0, buckets + FEW)
+        self.index = memoryview(bytearray(8 * (INDEX_FIELDS + MARKS)))
+        self.marks = i64s_at(bytes_of(self.index), 0, INDEX_FIELDS + MARKS)
+        self.rows = rows
+        self.run_bytes = self.stacked = self.written = self.body_at = self.body_left = 0
+        with cython.nogil:
+            self.measure()
+            self.sort()
+
+    @cython.cfunc
+    @cython.nogil
+    def measure(self) -> cython.void:
+        words: U32s = self.words
+        row: Size = words[ROWS_END]
+        size: Size = 0
+        work: Size = 0
+        place: Size
+        for place in range(self.rows):
+            row -= ROW_WORDS
+            self.order[place] = row
+            length: Size = words[row + ROW_LENGTH]
+            size += header_size(length, words[row + ROW_SKIP], words[row + ROW_COUNT]) + length
+            work += entry_work(length, words[row + ROW_SKIP], words[row + ROW_COUNT])
+        self.run_bytes, self.marks[INDEX_WORK] = size, work
+
+    @cython.cfunc
+    @cython.nogil
+    def sort(self) -> cython.void:
+        if self.rows > 1:
+            self.load_keys(0, self.rows, 0)
+        while self.stacked:
+            self.stacked -= 3
+            low: Size = self.stack[self.stacked]
+            high: Size = self.stack[self.stacked + 1]
+            depth: Size = self.stack[self.stacked + 2]
+            if high - low <= FEW:
+                self.sort_few(low, high, depth)
+            else:
+                self.distribute(low, high, depth)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    def push(self, low: Size, high: Size, depth: Size) -> cython.void:
+        self.stack[self.stacked] = low
+        self.stack[self.stacked + 1] = high
+        self.stack[self.stacked + 2] = depth
+        self.stacked += 3
+
+    @cython.cfunc
+    @cython.nogil
+    def load_keys(self, low: Size, high: Size, depth: Size) -> cython.void:
+        """Give new keys to rows that agree up to depth, and put them up for sorting."""
+        data: Bytes = self.data
+        words: U32s = self.words
+        depth += self.shared_bytes(low, high, depth)
+        place: Size
+        for place in range(low, high):
+            row: Size = self.order[place]
+            left: Size = words[row + ROW_LENGTH] - depth
+            word: U64 = load64(data, words[row + ROW_START] + depth)
+            word = swap_bytes(first_bytes(word, min(left, KEY_BYTES)))
+            self.keys[place] = word | cython.cast(U64, min(left, MORE))
+        self.push(low, high, depth)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    def shared_bytes(self, low: Size, high: Size, depth: Size) -> Size:
+        """Return how many more bytes all these rows share, if that is worth a pass to learn."""
+        words: U32s = self.words
+        first: Size = words[self.order[low] + ROW_START] + depth
+        # Looking no further than we have come keeps wasted looks within a constant factor.
+        shared: Size = min(words[self.order[low] + ROW_LENGTH] - depth, 128 + depth)
+        place: Size = high - 1
+        while place > low:
+            row: Size = self.order[place]
+            shared = min(shared, words[row + ROW_LENGTH] - depth)
+            shared = shared_length(
+                self.data, first, self.data, words[row + ROW_START] + depth, shared
+            )
+            if shared < 4:
+                return 0
+            place -= 1
+        return shared
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    def break_tie(self, low: Size, high: Size, depth: Size) -> cython.void:
+        if self.keys[low] & 0xFF == MORE:
+            self.load_keys(low, high, depth + KEY_BYTES)
+
+    @cython.cfunc
+    @cython.nogil
+    def distribute(self, low: Size, high: Size, depth: Size) -> cython.void:
+        """Split the rows into buckets by the highest bits in which their keys differ."""
+        keys: U64s = self.keys
+        counts: U32s = self.counts
+        first: U64 = keys[low]
+        differing: U64 = 0
+        place: Size
+        for place in range(low, high):
+            differing |= keys[place] ^ first
+        if not differing:
+            self.break_tie(low, high, depth)
+            return
+        bits: Size = digit_bits(high - low)
+        shift: Size = max(0, bit_length(differing) - bits)
+        # Only differing bits count, which keeps the digits small.
+        mask: U64 = differing >> shift
+        digit: Size
+        for place in range(low, high):
+            counts[FEW + (keys[place] >> shift & mask)] += 1
+        buckets: Size = cython.cast(Size, mask) + 1
+        start: Size = low
+        for digit in range(FEW, FEW + buckets):
+            size: Size = counts[digit]
+            counts[digit] = start
+            start += size
+        for place in range(low, high):
+            digit = FEW + cython.cast(Size, keys[place] >> shift & mask)
+            to: Size = counts[digit]
+            counts[digit] = to + 1
+            self.spare_keys[to] = keys[place]
+            self.spare_order[to] = self.order[place]
+        self.take_spares(low, high)
+        while low < high:
+            end: Size = counts[FEW + (keys[low] >> shift & mask)]
+            if end - low > FEW:
+                self.push(low, end, depth)
+            elif end - low > 1:
+                self.sort_few(low, end, depth)
+            low = end
+        for digit in range(FEW, FEW + buckets):
+            counts[digit] = 0
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    def take_spares(self, low: Size, high: Size) -> cython.void:
+        place: Size
+        for place in range(low, high):
+            self.keys[place] = self.spare_keys[place]
+        for place in range(low, high):
+            self.order[place] = self.spare_order[place]
+
+    @cython.cfunc
+    @cython.nogil
+    def sort_few(self, low: Size, high: Size, depth: Size) -> cython.void:
+        """Place each key by counting the smaller ones, which has no branch to mispredict."""
+        keys: U64s = self.keys
+        placed: U32s = self.counts  # How many keys of each rank have been placed.
+        ties: Size = 0
+        place: Size
+        other: Size
+        for place in range(low, high):
+            key: U64 = keys[place]
+            rank: Size = 0
+            for other in range(low, high):
+                rank += keys[other] < key
+            to: Size = low + rank + placed[rank]
+            ties |= placed[rank]
+            placed[rank] += 1
+            self.spare_keys[to] = key
+            self.spare_order[to] = self.order[place]
+        self.take_spares(low, high)
+        place = low
+        while ties and place < high:
+            equal: Size = placed[place - low]
+            if equal > 1:
+                self.break_tie(place, place + equal, depth)
+            place += equal
+        for place in range(FEW):
+            placed[place] = 0
+
+    def write(self, target: memoryview) -> int:
+        """Put the run's next bytes in target, which is padded. Return how many; 0 at the end."""
+        out: Bytes = bytes_of(target)
+        room: Size = len(target) - PADDING
+        with cython.nogil:
+            filled: Size = self.write_body(out, 0, room)
+            if not self.body_left:
+                filled = self.write_entries(out, filled, room)
+        return filled
+
+    @cython.cfunc
+    @cython.nogil
+    def write_entries(self, out: Bytes, to: Size, room: Size) -> Size:
+        words: U32s = self.words
+        place: Size = self.written
+        while place < self.rows and to < room:
+            row: Size = self.order[place]
+            place += 1
+            length: Size = words[row + ROW_LENGTH]
+            note_entry(self.marks, length, words[row + ROW_SKIP], words[row + ROW_COUNT])
+            to = write_header(out, to, length, words[row + ROW_SKIP], words[row + ROW_COUNT])
+            if to + length > room + MAX_HEADER:
+                self.body_at, self.body_left = words[row + ROW_START], length
+                to = self.write_body(out, to, room + MAX_HEADER)
+                break
+            copy_padded(out, to, self.data, words[row + ROW_START], length)
+            to += length
+        self.written = place
+        return to
+
+    @cython.cfunc
+    @cython.nogil
+    def write_body(self, out: Bytes, to: Size, room: Size) -> Size:
+        step: Size = min(self.body_left, room - to)
+        copy(out, to, self.data, self.body_at, step)
+        self.body_at += step
+        self.body_left -= step
+        return to + step

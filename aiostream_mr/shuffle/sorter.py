@@ -1,0 +1,117 @@
+"""Turns a stream of records into sorted runs, in bounded memory."""
+
+import threading
+from contextlib import ExitStack
+
+from aiostream_mr.blocks import GIB, KIB, MAX_RECORD_BYTES, MIB, Blocks
+from aiostream_mr.errors import RecordError, Stopped
+from aiostream_mr.shuffle.budget import HUGE_PAGE, allocate
+from aiostream_mr.shuffle.collect_kernel import Collector, record_size
+from aiostream_mr.shuffle.ordering import Ordering
+from aiostream_mr.shuffle.runs import Run, RunStore
+from aiostream_mr.shuffle.runs_kernel import PADDING_BYTES
+from aiostream_mr.shuffle.sort_kernel import SortedBatch
+
+# A batch this small is sorted within the cache. Larger ones serve only to keep the runs few.
+FAST_BATCH_BYTES = 16 * MIB
+MIN_BATCH_BYTES = 2 * KIB
+
+
+class Sorter:
+    """One task's sorter. Its runs belong to the caller once `sort` has returned them."""
+
+    def __init__(
+        self, store: RunStore, ordering: Ordering, memory_bytes: int, stop: threading.Event
+    ) -> None:
+        self._store, self._ordering, self._stop = store, ordering, stop
+        self._memory_bytes = memory_bytes - 4 * store.block_bytes
+        self._encoder = ordering.new_encoder()
+        self._runs: list[Run] = []
+        self._buffer = self._encoded = self._batch = memoryview(b"")
+        self.records = 0
+
+    def sort(self, blocks: Blocks) -> list[Run]:
+        """Sort blocks of whole records."""
+        try:
+            self._collect(blocks)
+        except BaseException:
+            for run in self._runs:
+                self._store.discard(run)
+            raise
+        if self._buffer:
+            self._store.return_buffer(self._buffer)
+        self._buffer = self._encoded = self._batch = memoryview(b"")
+        return self._runs
+
+    def _collect(self, blocks: Blocks) -> None:
+        collector = None
+        for block in blocks:
+            at = 0
+            while at < len(block):
+                collector = collector or self._start_batch()
+                at = collector.take(block, at)
+                if at < len(block):
+                    if collector.records:
+                        self._flush(collector, self._batch)
+                    else:
+                        at = self._sort_long_record(block, at)
+                    collector = None
+        if collector:
+            self._flush(collector, self._batch)
+
+    def _start_batch(self) -> Collector:
+        size = max(FAST_BATCH_BYTES, self._store.sorted_bytes // 128)
+        size = 1 << size.bit_length() - 1
+        if self._store.spill_count or size > self._memory_bytes:
+            size = max(self._memory_bytes, 4 * MIN_BATCH_BYTES)
+        if size > HUGE_PAGE:
+            size -= size % HUGE_PAGE
+        if size != len(self._buffer):
+            self._buffer = self._encoded = self._batch = memoryview(b"")
+            self._buffer = self._store.borrow_buffer(size)
+        split = size * (7 if self._ordering.is_mostly_plain else 4) // 8 // 16 * 16
+        self._batch, self._encoded = self._buffer[:split], self._buffer[split:]
+        return Collector(self._batch, self._ordering.pairs, split)
+
+    def _sort_long_record(self, block: memoryview, at: int) -> int:
+        size = record_size(block, at, self._ordering.pairs)
+        if size > MAX_RECORD_BYTES + 8:
+            raise RecordError(f"a record is longer than the limit of {MAX_RECORD_BYTES // MIB} MiB")
+        with self._store.budget.overdraft(size, self._stop):
+            batch = allocate(size + MIN_BATCH_BYTES)
+            collector = Collector(batch, self._ordering.pairs, 1)
+            if collector.take(block[: at + size], at) == at:
+                raise ValueError("a block ends inside a record")
+            self._flush(collector, batch)
+        return at + size
+
+    def _flush(self, collector: Collector, batch: memoryview) -> None:
+        self.records += collector.records
+        if not self._encoder.is_needed(batch):
+            self._make_run(batch)
+            return
+        done, finished = 0, False
+        while not finished:
+            target, before = self._encoded, done
+            with ExitStack() as overdrafts:
+                done, finished = self._encoder.encode(batch, done, target)
+                while done == before:
+                    if len(target) >= 2 * GIB:
+                        raise RecordError("a record's sort keys are longer than the limit of 2 GiB")
+                    size = min(2 * GIB, 2 * len(target))
+                    overdrafts.enter_context(self._store.budget.overdraft(size, self._stop))
+                    target = allocate(size)
+                    done, finished = self._encoder.encode(batch, done, target)
+                self._make_run(target)
+
+    def _make_run(self, batch: memoryview) -> None:
+        if self._stop.is_set():
+            raise Stopped
+        ordered = SortedBatch(batch)
+        run = self._store.hold(ordered.run_bytes, ordered.index, ordered.write)
+        self._runs.append(run or self._store.spill(ordered.index, self._blocks_of(ordered)))
+
+    def _blocks_of(self, ordered: SortedBatch) -> Blocks:
+        block = allocate(self._store.block_bytes + PADDING_BYTES)
+        while filled := ordered.write(block):
+            yield block[:filled]
