@@ -1,7 +1,5 @@
 """What can go wrong with a job, by whose fault it is."""
 
-from dataclasses import dataclass
-
 
 class JobError(Exception):
     """The base of every error that aiomr raises."""
@@ -13,6 +11,10 @@ class SettingsError(JobError, ValueError):
 
 class OutputError(JobError):
     """The output cannot be written where the job asks."""
+
+
+class OutputClosed(OutputError):
+    """Whoever was reading the job's stdout has gone."""
 
 
 class MachineError(JobError):
@@ -35,19 +37,43 @@ class RecordError(JobError):
     """A record is too long, or is not what the job says it is."""
 
 
-@dataclass(eq=False)
 class ProgramError(JobError):
     """A program failed. The engine adds the task to this and raises TaskFailed."""
 
-    role: str  # "mapper", "combiner" or "reducer"
-    command: str
-    status: int  # The exit status, or minus the signal.
-    problem: str  # Such as "exited with status 3", or "was killed by SIGKILL".
-    stderr_tail: str
-    hint: str = ""
+    def __init__(
+        self, role: str, command: str, status: int, problem: str, stderr_tail: str, hint: str = ""
+    ) -> None:
+        super().__init__(role, command, status, problem, stderr_tail, hint)
+        self.role = role  # "mapper", "combiner" or "reducer"
+        self.command, self.stderr_tail, self.hint = command, stderr_tail, hint
+        self.status = status  # The exit status, or minus the signal.
+        self.problem = problem  # Such as "exited with status 3", or "was killed by SIGKILL".
 
     def __str__(self) -> str:
         return f"{self.role} {self.problem}"
+
+
+class TaskFailed(JobError):
+    """A mapper, combiner or reducer failed on its last attempt."""
+
+    def __init__(self, task: str, source: str, failure: ProgramError) -> None:
+        super().__init__(task, source, failure)
+        self.task, self.source, self.failure = task, source, failure
+        self.role, self.command = failure.role, failure.command
+        self.status, self.stderr_tail = failure.status, failure.stderr_tail
+
+    def __str__(self) -> str:
+        lines = [
+            f"task {self.task} failed: the {self.failure}",
+            f"  command: {self.command}",
+            f"  input:   {self.source}",
+        ]
+        if self.failure.hint:
+            lines.append(f"  hint:    {self.failure.hint}")
+        if self.stderr_tail:
+            lines.append("  its stderr ended with:")
+            lines += (f"    {line}" for line in self.stderr_tail.splitlines())
+        return "\n".join(lines)
 
 
 class Stopped(Exception):

@@ -75,10 +75,10 @@ def parse_sort(options: str) -> list[SortKey]:
         short = LONG_OPTIONS[name] + value if name in LONG_OPTIONS else word
         if not re.match("-[a-zA-Z]", short):
             raise SettingsError(f"--sort does not take {word!r}: write it like '-k1,1 -k2,2nr'")
-        letters, has_key, key = short[1:].partition("k")
+        letters, has_key, text = short[1:].partition("k")
         shared |= parse_flags(letters)
         if has_key:
-            keys.append(parse_key(key or next(words, "")))
+            keys.append(parse_key(text or next(words, "")))
     keys = [key if key.flags else key._replace(flags=shared) for key in keys]
     whole_line = SortKey.of_fields(1, 0, shared & kernel.REVERSE)
     keys = keys or [whole_line._replace(flags=shared)]

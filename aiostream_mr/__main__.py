@@ -1,0 +1,3 @@
+from aiostream_mr.cli.main import main
+
+main()

@@ -1,0 +1,108 @@
+"""The flags of `aiomr run`, and the Job that they describe."""
+
+import argparse
+import os
+import re
+from typing import Any, NoReturn
+
+from aiostream_mr.errors import SettingsError
+from aiostream_mr.job import Job
+
+_ESCAPES = {b"t": b"\t", b"n": b"\n", b"r": b"\r", b"0": b"\0", b"\\": b"\\"}
+
+
+class Parser(argparse.ArgumentParser):
+    """Its help opens with examples, and its errors are ours."""
+
+    def __init__(self, command: str, examples: str) -> None:
+        super().__init__(
+            prog=f"aiomr {command}",
+            usage=argparse.SUPPRESS,
+            description=examples,
+            allow_abbrev=False,
+            argument_default=argparse.SUPPRESS,
+            # A fixed width spares every start the import of shutil.
+            formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(prog, 2, 30, 100),
+        )
+
+    def error(self, message: str) -> NoReturn:
+        raise SettingsError(f"{message} (see `{self.prog} --help`)")
+
+
+def escaped(text: str) -> bytes:
+    def byte(match: re.Match[bytes]) -> bytes:
+        return _ESCAPES.get(match[1]) or bytes([int(match[1][1:], 16)])
+
+    return re.sub(rb"\\(x[0-9a-fA-F]{2}|[tnr0\\])", byte, os.fsencode(text))
+
+
+def reducer_count(text: str) -> int | str:
+    if text != "auto" and not re.fullmatch("[0-9]+", text):
+        raise argparse.ArgumentTypeError(f"must be a whole number or auto, not {text!r}")
+    return text if text == "auto" else int(text)
+
+
+def variable(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not name or not equals:
+        raise argparse.ArgumentTypeError(f"must look like NAME=VALUE, not {text!r}")
+    return name, value
+
+
+def add_job_flags(parser: Parser) -> None:
+    def section(title: str) -> Any:
+        group = parser.add_argument_group(title)
+
+        def add(flag: str, metavar: str | None, text: str, **more: Any) -> None:
+            kind = {"metavar": metavar} if metavar else {"action": "store_true"}
+            group.add_argument(flag, help=text, **{**kind, **more})
+
+        return add
+
+    several = {"action": "extend", "nargs": "+"}
+    add = section("the job")
+    add("--input", "PATH", "files, folders or globs (default: stdin)", dest="inputs", **several)
+    add("--output", "DIR", "a new folder for the parts (default: stdout)")
+    add("--mapper", "CMD", "a bash command; without one, records pass through")
+    add("--combiner", "CMD", "runs on each map task's sorted output")
+    add("--reducer", "CMD", "a bash command; without one, records pass through")
+    add(
+        "--reducers",
+        "N|auto",
+        "1 by default; auto if keys are independent; 0 for map-only",
+        type=reducer_count,
+    )
+    add("--env", "NAME=VALUE", "a variable for tasks", type=variable, action="append")
+    add("--file", "PATH", "put a file in the tasks' folder", dest="files", **several)
+    add("--compress", "CODEC", "compress parts: gzip, bzip2, xz or zstd")
+    add = section("input")
+    add("--split-size", "SIZE|none", "input for each map task (default: from the total size)")
+    add("--pack-files", None, "let one map task read many small files")
+    add("--header", None, "start every split with its file's first line")
+    add("--record-delimiter", "TEXT", r"what ends an input record, such as '\0'", type=escaped)
+    add("--encoding", "NAME", "convert input from this encoding to UTF-8")
+    add = section("order")
+    add("--separator", "TEXT", "what divides fields (default: tab)", type=escaped)
+    add("--key-fields", "N", "how many fields the key has (default: 1)", type=int)
+    add("--group-fields", "N", "records equal in these meet at one reducer", type=int)
+    add("--sort", "OPTIONS", "order as sort(1) does, such as --sort='-k1,1 -k2,2nr'")
+    add = section("resources")
+    add("--workers", "N", "tasks at once (default: the usable cores)", type=int)
+    add("--memory", "SIZE", "for sorting (default: half of the usable memory)")
+    add("--tmp-dir", "DIR", "where to spill (default: $TMPDIR, or /var/tmp if that is in RAM)")
+
+
+def parse(parser: Parser, words: list[str]) -> dict[str, Any]:
+    """Return the flags that were given, by the names of Job's fields."""
+    # argparse would take the value of `--sort -k2` for another flag.
+    joined: list[str] = []
+    for word in words:
+        if joined and joined[-1] in ("--sort", "--separator", "--record-delimiter"):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return vars(parser.parse_args(joined))
+
+
+def job_from(flags: dict[str, Any]) -> Job:
+    return Job(**{**flags, "env": dict(flags.get("env", ()))})

@@ -1,0 +1,66 @@
+"""The entry point. Each command's module is imported only when it is the one to run."""
+
+import gc
+import os
+import sys
+from contextlib import suppress
+from importlib import import_module
+
+from aiostream_mr import __version__
+from aiostream_mr.cli.terminal import say
+from aiostream_mr.errors import JobError, OutputClosed, SettingsError
+
+COMMANDS = {
+    "run": ("run", "Run a job"),
+}
+EXAMPLES = """\
+examples:
+  cat book.txt | aiomr run --mapper "tr -s ' ' '\\n'" --reducer 'uniq -c'
+  aiomr run --input 'logs/*.gz' --mapper map.py --reducer reduce.py --reducers auto --output out
+"""
+FAILED, BAD_USAGE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
+
+
+def usage() -> str:
+    commands = "".join(f"  {name:<12}{summary}\n" for name, (_, summary) in COMMANDS.items())
+    return (
+        f"{EXAMPLES}\nusage: aiomr COMMAND [OPTIONS]\n\n{commands}\n"
+        "`aiomr COMMAND --help` describes a command."
+    )
+
+
+def dispatch(words: list[str]) -> int:
+    if words[:1] in (["-h"], ["--help"], ["help"]):
+        print(usage())
+        return 0
+    if words == ["--version"]:
+        print(f"aiomr {__version__}")
+        return 0
+    if not words or words[0] not in COMMANDS:
+        problem = f"unknown command {words[0]!r}" if words else "no command given"
+        raise SettingsError(f"{problem}\n\n{usage()}")
+    gc.disable()  # Collecting during imports finds nothing, and takes several milliseconds.
+    module = import_module(f"aiostream_mr.cli.{COMMANDS[words[0]][0]}")
+    gc.freeze()
+    gc.enable()
+    status: int = module.main(words[1:])
+    return status
+
+
+def main() -> None:
+    try:
+        status = dispatch(sys.argv[1:])
+        if sys.stdout:
+            sys.stdout.flush()
+    except (OutputClosed, BrokenPipeError):
+        status = PIPE_CLOSED
+    except KeyboardInterrupt:
+        status = INTERRUPTED
+    except JobError as error:
+        say(f"aiomr: {error}")
+        status = BAD_USAGE if isinstance(error, SettingsError) else FAILED
+    except SystemExit as leaving:
+        status = int(leaving.code or 0)
+        with suppress(OSError):
+            sys.stdout.flush()
+    os._exit(status)  # All is cleaned up, and tearing down the interpreter would only take time.

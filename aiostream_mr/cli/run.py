@@ -1,0 +1,30 @@
+"""`aiomr run`."""
+
+import os
+
+from aiostream_mr.cli import flags
+from aiostream_mr.cli.launch import launch
+from aiostream_mr.cli.main import EXAMPLES
+from aiostream_mr.cli.terminal import say
+from aiostream_mr.engine.api import run
+from aiostream_mr.events import Event, Notice, TaskStderr
+
+
+def show(event: Event) -> None:
+    if isinstance(event, TaskStderr):
+        say("\n".join(f"[{event.task}] {line}" for line in event.text.splitlines()))
+    elif isinstance(event, Notice):
+        say(f"aiomr: {event.text}")
+
+
+def main(words: list[str]) -> int:
+    parser = flags.Parser("run", EXAMPLES)
+    flags.add_job_flags(parser)
+    job = flags.job_from(flags.parse(parser, words))
+    if job.inputs is None and os.isatty(0):
+        say("aiomr: reading records from the terminal; end with Ctrl-D, or give --input")
+    result = launch(run(job, on_event=show))
+    for group, counters in result.counters.items():
+        for name, value in counters.items():
+            say(f"counter {group}.{name}={value}")
+    return 0

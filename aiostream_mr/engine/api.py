@@ -1,0 +1,60 @@
+"""Runs a job from start to finish."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+
+from aiostream_mr.engine.announcer import Announcer
+from aiostream_mr.engine.capacity import budget_for
+from aiostream_mr.engine.dispatcher import Dispatcher
+from aiostream_mr.engine.ordered_output import to_stdout
+from aiostream_mr.engine.phases import Phases
+from aiostream_mr.engine.site import Site, new_job_id
+from aiostream_mr.engine.threads import offload, task_group
+from aiostream_mr.events import Event, Result, Timings, nested
+from aiostream_mr.job import Job
+from aiostream_mr.process.machine import require_child_statuses
+
+
+async def run(job: Job, *, on_event: Callable[[Event], object] | None = None) -> Result:
+    """Run a job. Raises a JobError if it fails, and then leaves no output, file or process."""
+    require_child_statuses()
+    announcer = Announcer(on_event)
+    site = Site(job, new_job_id(), budget_for(job))
+    try:
+        async with task_group() as group:
+            listening = group.create_task(_fail_with_callback(announcer))
+            result = await _run_at(site, announcer)
+            listening.cancel()
+        return result
+    finally:
+        await offload(site.close)
+
+
+async def _fail_with_callback(announcer: Announcer) -> None:
+    raise await asyncio.shield(announcer.failure)
+
+
+async def _run_at(site: Site, announcer: Announcer) -> Result:
+    await offload(partial(site.open, to_stdout))
+    plan = await offload(partial(site.dialect.plan, site.budget.workers))
+    dispatcher = Dispatcher(site, announcer)
+    phases = Phases(site, dispatcher, announcer)
+    began = announcer.now
+    await phases.map(plan)
+    mapped = announcer.now
+    if not site.tasks.is_map_only:
+        await phases.reduce()
+    reduced = announcer.now
+    dialect, store = site.dialect, site.store
+    parts = await offload(partial(site.output.commit, dialect.part_suffix, dialect.marks_success))
+    return Result(
+        parts=parts,
+        counters=nested(dispatcher.counters),
+        timings=Timings(mapped - began, reduced - mapped, announcer.now),
+        map_tasks=phases.map_tasks,
+        reduce_tasks=phases.reduce_tasks,
+        spills=store.spill_count,
+        spilled_bytes=store.spilled_bytes,
+        extra_merges=store.merge_count,
+    )

@@ -1,0 +1,43 @@
+"""How many tasks run at once, and in how much memory."""
+
+import asyncio
+import heapq
+
+from aiostream_mr.blocks import MIB
+from aiostream_mr.errors import MachineError
+from aiostream_mr.job import Job
+from aiostream_mr.process import machine
+from aiostream_mr.shuffle.budget import MemoryBudget
+
+# Three pipes, an input or a spill, a part, and a share of those that a spawn holds for a moment.
+DESCRIPTORS_PER_TASK = 7
+SPARE_DESCRIPTORS = 8
+# What a task costs in buffers and threads, however little it sorts at a time.
+TASK_FLOOR_BYTES = MIB
+WORKERS_AT_ANY_BUDGET = 32
+
+
+def budget_for(job: Job) -> MemoryBudget:
+    # Half, because the user's programs and the page cache need memory too.
+    memory = job.memory_bytes or machine.usable_memory() // 2
+    room = (machine.descriptor_room() - SPARE_DESCRIPTORS) // DESCRIPTORS_PER_TASK
+    if room < 1:
+        raise MachineError("too few file descriptors are left to run a task. Raise `ulimit -n`.")
+    affordable = max(WORKERS_AT_ANY_BUDGET, memory // TASK_FLOOR_BYTES)
+    return MemoryBudget(memory, min(job.workers or machine.usable_cores(), room, affordable))
+
+
+class Slots:
+    """Numbers below `count`, of which each running task holds one."""
+
+    def __init__(self, count: int) -> None:
+        self._free = list(range(count))
+        self._room = asyncio.Semaphore(count)
+
+    async def acquire(self) -> int:
+        await self._room.acquire()
+        return heapq.heappop(self._free)
+
+    def release(self, slot: int) -> None:
+        heapq.heappush(self._free, slot)
+        self._room.release()

@@ -1,0 +1,48 @@
+"""What a door decides about records. The engine moves and sorts them, and knows no more."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Container, Mapping
+
+from aiostream_mr.blocks import Blocks
+from aiostream_mr.engine.attempt import Attempt, Source
+from aiostream_mr.events import Phase
+from aiostream_mr.formats.pieces import Split, Stream, TextOptions
+from aiostream_mr.shuffle.ordering import Ordering
+
+
+class Dialect(ABC):
+    """Made once for a job, from the Job and its Workspace. Stages run in the tasks' threads.
+
+    Between stages, records are lines or pairs, as the ordering says.
+    """
+
+    ordering: Ordering
+    combiner_ordering: Ordering | None = None  # The order a combiner reads in, if there is one.
+    text_options = TextOptions()  # How a Stream in the plan is decoded.
+    part_suffix = ""
+    marks_success = True
+    reporter_prefix = b"reporter:"
+    ok_statuses: Container[int] = ()  # Beyond the job's own.
+
+    @abstractmethod
+    def plan(self, workers: int) -> list[Split | Stream]:
+        """Find the input and cut it up."""
+
+    @abstractmethod
+    def map(self, attempt: Attempt, source: Source) -> Blocks:
+        """Yield the map output, in whole records unless the job is map-only."""
+
+    @abstractmethod
+    def combine(self, attempt: Attempt, records: Blocks) -> Blocks:
+        """Yield whole records in place of one map task's sorted output."""
+
+    @abstractmethod
+    def reduce(self, attempt: Attempt, records: Blocks) -> Blocks: ...
+
+    @abstractmethod
+    def encode(self, attempt: Attempt, records: Blocks) -> Blocks | None:
+        """Return a part's bytes, or use up the records and return None to write no part."""
+
+    def environment(self, phase: Phase) -> Mapping[str, str]:
+        """Return variables for tasks, weaker than the task's own and the job's."""
+        return {}

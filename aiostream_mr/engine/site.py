@@ -1,0 +1,101 @@
+"""All that one job holds on one machine, from its watchdog to its runs."""
+
+import os
+from collections.abc import Callable, Container
+from contextlib import ExitStack
+from threading import Event
+
+from aiostream_mr.engine.attempt import Attempt, Work, attempt_name
+from aiostream_mr.engine.dialect import Dialect
+from aiostream_mr.engine.lines import LineDialect
+from aiostream_mr.engine.ordered_output import Consumer, OrderedOutput
+from aiostream_mr.engine.output import FolderOutput, Output
+from aiostream_mr.engine.scratch import Scratch
+from aiostream_mr.engine.tasks import Tasks
+from aiostream_mr.engine.variables import NOT_INHERITED, file_uri, task_variables
+from aiostream_mr.engine.workspace import make_workspace
+from aiostream_mr.job import Job
+from aiostream_mr.process import machine
+from aiostream_mr.process.program import Supervision
+from aiostream_mr.process.watchdog import Watchdog, sweep
+from aiostream_mr.shuffle.budget import MemoryBudget
+from aiostream_mr.shuffle.runs import RunStore
+
+PIPES_PER_TASK = 3
+
+
+def new_job_id() -> str:
+    return f"job_{int.from_bytes(os.urandom(6)) + 10**15}_0001"
+
+
+class Site:
+    """`open` and `close` block. Call `close` even if `open` fails."""
+
+    def __init__(self, job: Job, job_id: str, budget: MemoryBudget) -> None:
+        self.job, self.job_id, self.budget = job, job_id, budget
+        self.job_variables: dict[str, str] = {}
+        self._marker = f"AIOMR_JOB={job_id}"
+        self._cleanup = ExitStack()
+        self.has_killed = False
+
+    def open(self, consumer: Consumer) -> None:
+        job, name = self.job, f"aiomr-{self.job_id}"
+        self._watchdog = self._cleanup.enter_context(Watchdog(self._marker))
+        tmp_dir = None if job.tmp_dir is None else job.resolve(job.tmp_dir)
+        self.scratch = Scratch(tmp_dir, name, self._watchdog)
+        self._cleanup.callback(self.scratch.remove)
+        self.store = RunStore(self.budget, self.scratch.new_path)
+        self._cleanup.callback(self.store.close)
+        self._inherited = {k: v for k, v in os.environ.items() if k not in NOT_INHERITED}
+        try:
+            self._workspace = make_workspace(
+                job, {**self._inherited, **job.env}, self.scratch.new_path
+            )
+        except OSError as error:
+            raise self.scratch.failure(error) from None
+        self.dialect: Dialect = (job.dialect or LineDialect)(job, self._workspace)
+        self.output = self._open_output(name, consumer)
+        self._cleanup.callback(self.output.close)
+        self.tasks = Tasks(self.dialect, self.store, self.scratch, self.output, job.reducers == 0)
+        self._pipe_bytes = machine.pipe_bytes(PIPES_PER_TASK * self.budget.workers)
+
+    def _open_output(self, name: str, consumer: Consumer) -> Output:
+        if self.job.output is None:
+            return OrderedOutput(consumer, self.scratch.new_path, hold_back=False)
+        path = self.job.resolve(self.job.output)
+        output = FolderOutput(path, os.fspath(self.job.output), name, self._watchdog)
+        self.job_variables["mapreduce_output_fileoutputformat_outputdir"] = file_uri(output.path)
+        return output
+
+    def new_attempt(
+        self, work: Work, number: int, slot: int, on_stderr: Callable[[bytes], None]
+    ) -> Attempt:
+        side_folder = self.output.side_folder(attempt_name(work.task, number))
+        env = {
+            **self._inherited,
+            "PWD": self._workspace.folder,
+            **self.dialect.environment(work.task.phase),
+            **self.job_variables,
+            **task_variables(self.job_id, work, number, side_folder),
+            **self.job.env,
+            "AIOMR_SLOT": str(slot),
+            "AIOMR_JOB": self.job_id,
+        }
+        ok_statuses: Container[int] = self.dialect.ok_statuses or (0,)
+        supervision = Supervision(
+            folder=self._workspace.folder,
+            env=env,
+            stop=Event(),
+            watchdog=self._watchdog,
+            on_stderr=on_stderr,
+            pipe_bytes=self._pipe_bytes,
+            block_bytes=self.store.block_bytes,
+            ok_statuses=ok_statuses,
+            reporter_prefix=self.dialect.reporter_prefix,
+        )
+        return Attempt(work, number, supervision, self.budget)
+
+    def close(self) -> None:
+        if self.has_killed:  # Killing a group misses children that made groups of their own.
+            sweep(self._marker)
+        self._cleanup.close()

@@ -1,0 +1,88 @@
+"""The two tasks. Each runs from start to end in one thread, and shares nothing with another."""
+
+import errno
+from typing import NamedTuple
+
+from aiostream_mr.blocks import Blocks
+from aiostream_mr.engine.attempt import Attempt, Source
+from aiostream_mr.engine.dialect import Dialect
+from aiostream_mr.engine.output import Output
+from aiostream_mr.engine.scratch import Scratch
+from aiostream_mr.errors import JobError, MachineError, RecordError
+from aiostream_mr.shuffle.merge import Merge
+from aiostream_mr.shuffle.ordering import Ordering
+from aiostream_mr.shuffle.runs import Run, RunStore, Slice
+from aiostream_mr.shuffle.sorter import Sorter
+
+
+class Tasks(NamedTuple):
+    dialect: Dialect
+    store: RunStore
+    scratch: Scratch
+    output: Output
+    is_map_only: bool
+
+    def perform(self, attempt: Attempt, memory_bytes: int) -> None:
+        """Leave a map task's runs in the attempt, or write a part. After a failure, call discard."""
+        source = attempt.work.source
+        try:
+            self.output.begin(attempt)
+            if isinstance(source, list):
+                self._reduce(attempt, source, memory_bytes)
+            else:
+                self._map(attempt, source, memory_bytes)
+        except BaseException as error:
+            attempt.supervision.kill()
+            if isinstance(error, RecordError):
+                where = f"task {attempt.task}, on {attempt.work.describe()}"
+                raise RecordError(f"{where}: {error}") from None
+            if isinstance(error, OSError | MemoryError):
+                raise self.explain(error) from error
+            raise
+        finally:
+            attempt.close_stages()
+
+    def discard(self, attempt: Attempt) -> None:
+        for run in attempt.runs:
+            self.store.discard(run)
+        self.output.reject(attempt)
+
+    def explain(self, error: OSError | MemoryError) -> JobError:
+        if isinstance(error, MemoryError) or error.errno == errno.ENOMEM:
+            return MachineError("out of memory. Use a smaller --memory or fewer --workers.")
+        if error.errno in (errno.EMFILE, errno.ENFILE):
+            return MachineError(f"{error.strerror}. Raise `ulimit -n`, or use fewer --workers.")
+        return self.scratch.failure(error)
+
+    def _map(self, attempt: Attempt, source: Source, memory_bytes: int) -> None:
+        records = attempt.count_out(attempt.owned(self.dialect.map(attempt, source)))
+        ordering = self.dialect.combiner_ordering
+        if self.is_map_only:
+            self._write(attempt, records)
+            return
+        attempt.runs = self._sort(attempt, records, ordering or self.dialect.ordering, memory_bytes)
+        if ordering and attempt.runs:
+            # Sorting again keeps the result right even if the combiner changes keys.
+            uncombined = attempt.runs
+            slices = [Slice.of(run) for run in uncombined]
+            merged = Merge(self.store, memory_bytes // 2, attempt.stop).records(
+                slices, ordering.pairs
+            )
+            records = attempt.owned(self.dialect.combine(attempt, attempt.owned(merged)))
+            attempt.runs = self._sort(attempt, records, self.dialect.ordering, memory_bytes // 2)
+            for run in uncombined:
+                self.store.discard(run)
+
+    def _sort(self, attempt: Attempt, records: Blocks, order: Ordering, memory: int) -> list[Run]:
+        return Sorter(self.store, order, memory, attempt.stop).sort(records)
+
+    def _reduce(self, attempt: Attempt, slices: list[Slice], memory_bytes: int) -> None:
+        merge = Merge(self.store, memory_bytes, attempt.stop)
+        records = attempt.count_in(
+            attempt.owned(merge.records(slices, self.dialect.ordering.pairs))
+        )
+        self._write(attempt, attempt.count_out(self.dialect.reduce(attempt, records)))
+
+    def _write(self, attempt: Attempt, records: Blocks) -> None:
+        if (part := self.dialect.encode(attempt, records)) is not None:
+            self.output.write(attempt, part)

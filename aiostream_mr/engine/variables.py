@@ -1,0 +1,49 @@
+"""The variables through which Hadoop tells a task who it is."""
+
+from aiostream_mr.engine.attempt import Work
+from aiostream_mr.formats.fanout import Chunk
+
+OLD_NAMES = {
+    "mapreduce_job_id": "mapred_job_id",
+    "mapreduce_map_input_file": "map_input_file",
+    "mapreduce_map_input_length": "map_input_length",
+    "mapreduce_map_input_start": "map_input_start",
+    "mapreduce_task_attempt_id": "mapred_task_id",
+    "mapreduce_task_id": "mapred_tip_id",
+    "mapreduce_task_ismap": "mapred_task_is_map",
+    "mapreduce_task_output_dir": "mapred_work_output_dir",
+    "mapreduce_task_partition": "mapred_task_partition",
+}
+# Unbuffered Python scripts run many times slower, and an outer job's task variables would lie.
+NOT_INHERITED = {"PYTHONUNBUFFERED", *OLD_NAMES, *OLD_NAMES.values()}
+
+
+def file_uri(path: str) -> str:
+    return f"file:{path}"
+
+
+def task_variables(
+    job_id: str, work: Work, attempt: int, side_folder: str | None
+) -> dict[str, str]:
+    phase, number = work.task
+    task_id = f"{job_id.removeprefix('job_')}_{phase[0]}_{number:06d}"
+    values: dict[str, object] = {
+        "mapreduce_job_id": job_id,
+        "mapreduce_task_id": f"task_{task_id}",
+        "mapreduce_task_attempt_id": f"attempt_{task_id}_{attempt}",
+        "mapreduce_task_partition": number,
+        "mapreduce_task_ismap": "true" if phase == "map" else "false",
+    }
+    if side_folder:
+        values["mapreduce_task_output_dir"] = file_uri(side_folder)
+    if isinstance(work.source, Chunk):  # Its length is not known until it has been read.
+        values["mapreduce_map_input_file"] = file_uri(work.source.file.path)
+        values["mapreduce_map_input_start"] = work.source.start
+    elif not isinstance(work.source, list) and len(work.source.pieces) == 1:
+        (piece,) = work.source.pieces
+        values["mapreduce_map_input_file"] = file_uri(piece.file.path)
+        values["mapreduce_map_input_start"] = piece.start
+        values["mapreduce_map_input_length"] = piece.length or piece.file.size
+    return {
+        alias: str(value) for name, value in values.items() for alias in (name, OLD_NAMES[name])
+    }

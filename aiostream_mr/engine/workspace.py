@@ -1,0 +1,89 @@
+"""The folder that tasks run in, with the files that the job ships."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from aiostream_mr.blocks import MIB
+from aiostream_mr.errors import SettingsError
+from aiostream_mr.job import Job, Program, Shipped
+from aiostream_mr.process.command import Command, prepare
+
+# A copy can be made executable, and a copied script imports its shipped neighbours.
+LARGEST_COPY_BYTES = 16 * MIB
+
+
+class Workspace(NamedTuple):
+    folder: str
+    shipped: frozenset[str]
+    env: Mapping[str, str]
+
+    def command(self, program: Program, role: str) -> Command:
+        words = program if isinstance(program, str) else [os.fspath(word) for word in program]
+        path = self.env.get("PATH", os.defpath)
+        return prepare(words, role, folder=self.folder, path=path, shipped=self.shipped)
+
+
+def shipped_files(job: Job) -> list[Shipped]:
+    """Return each shipped name once, with an absolute source that exists."""
+    by_name: dict[str, Shipped] = {}
+    for file in job.files:
+        if not isinstance(file, Shipped):
+            file = Shipped(os.fspath(file), os.path.basename(os.path.abspath(job.resolve(file))))
+        source = job.resolve(file.source)
+        if not file.source or not os.path.exists(source):
+            raise SettingsError(f"the file to ship, {file.source}, does not exist")
+        if os.path.isabs(file.name) or {"", ".", ".."} & set(file.name.split("/")):
+            raise SettingsError(f"{file.source} cannot be shipped under the name {file.name!r}")
+        first = by_name.setdefault(file.name, file._replace(source=source))
+        if not os.path.samefile(first.source, source) or first.unpack != file.unpack:
+            raise SettingsError(f"{first.source} and {source} are both shipped as {file.name}")
+    return list(by_name.values())
+
+
+def make_workspace(job: Job, env: Mapping[str, str], new_path: Callable[[], str]) -> Workspace:
+    """Use the launch folder, unless a shipped name would mean something else there."""
+    launch, files = os.path.abspath(job.folder), shipped_files(job)
+    if not os.path.isdir(launch):
+        raise SettingsError(f"the launch folder {launch} does not exist")
+    folder = launch
+    if not all(_is_in_place(file, launch) for file in files):
+        folder = new_path()
+        for file in files:
+            _stage(file, folder)
+        _link_other_entries(launch, folder, {file.name for file in files})
+        env = {**env, "PWD": folder}
+    return Workspace(folder, frozenset(file.name for file in files), env)
+
+
+def _is_in_place(file: Shipped, launch: str) -> bool:
+    there = os.path.join(launch, file.name)
+    return not file.unpack and os.path.exists(there) and os.path.samefile(there, file.source)
+
+
+def _stage(file: Shipped, folder: str) -> None:
+    import shutil
+
+    target = os.path.join(folder, file.name)
+    parent = os.path.dirname(target)
+    if not os.path.realpath(target).startswith(os.path.realpath(folder) + "/"):
+        raise SettingsError(f"{file.name} cannot be shipped into another shipped folder")
+    try:
+        os.makedirs(parent, exist_ok=True)
+        if os.path.isfile(file.source) and os.path.getsize(file.source) <= LARGEST_COPY_BYTES:
+            shutil.copyfile(file.source, target)
+            os.chmod(target, 0o700)
+        else:
+            os.symlink(file.source, target)
+    except OSError as error:
+        raise SettingsError(f"cannot ship {file.source}: {error.strerror or error}") from None
+
+
+def _link_other_entries(launch: str, folder: str, shipped: set[str]) -> None:
+    for name in os.listdir(launch):
+        theirs, ours = os.path.join(launch, name), os.path.join(folder, name)
+        if not os.path.lexists(ours):
+            os.symlink(theirs, ours)
+        elif name not in shipped and os.path.isdir(theirs):
+            inner = {path.partition("/")[2] for path in shipped if path.startswith(name + "/")}
+            _link_other_entries(theirs, ours, inner)

@@ -1,0 +1,83 @@
+"""What a running job tells its `on_event` callback, and what it returns."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal, NamedTuple, TypeAlias
+
+Phase: TypeAlias = Literal["map", "reduce"]
+Counters: TypeAlias = dict[str, dict[str, int]]  # By group, then by name.
+
+
+class Task(NamedTuple):
+    phase: Phase
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.phase}-{self.number:05d}"
+
+
+class PhaseStarted(NamedTuple):
+    phase: Phase
+    tasks: int | None  # None while an input of unknown size is still being cut.
+    workers: int
+    at: float  # In every event: seconds since the job began.
+
+
+class TaskStarted(NamedTuple):
+    task: Task
+    attempt: int
+    slot: int
+    source: str  # What it reads, in words.
+    at: float
+
+
+class TaskFinished(NamedTuple):
+    task: Task
+    attempt: int
+    bytes_in: int
+    bytes_out: int
+    counters: Counters
+    at: float
+
+
+class TaskStderr(NamedTuple):
+    task: Task
+    attempt: int
+    text: str  # Whole lines, just as the program wrote them.
+    at: float
+
+
+class Notice(NamedTuple):
+    """Something that the user should know, though the job goes on."""
+
+    text: str
+    at: float
+
+
+Event: TypeAlias = PhaseStarted | TaskStarted | TaskFinished | TaskStderr | Notice
+
+
+class Timings(NamedTuple):
+    """Wall seconds."""
+
+    map: float
+    reduce: float
+    total: float
+
+
+class Result(NamedTuple):
+    parts: list[Path]  # Empty unless the job has an output folder.
+    counters: Counters
+    timings: Timings
+    map_tasks: int
+    reduce_tasks: int
+    spills: int
+    spilled_bytes: int
+    extra_merges: int  # Merges whose output went back to disk because the runs were too many.
+
+
+def nested(counters: Mapping[tuple[str, str], int]) -> Counters:
+    groups: Counters = {}
+    for (group, name), value in sorted(counters.items()):
+        groups.setdefault(group, {})[name] = value
+    return groups

@@ -1,0 +1,129 @@
+"""What a job is, apart from anything that runs it."""
+
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from aiostream_mr.blocks import KIB
+from aiostream_mr.errors import SettingsError
+
+AnyPath: TypeAlias = str | os.PathLike[str]
+# A string runs under bash. A sequence is a program and its arguments, with no shell.
+Program: TypeAlias = str | Sequence[AnyPath]
+
+MIN_MEMORY_BYTES = 16 * KIB
+MAX_REDUCERS = 100_000
+MAX_WORKERS = 4096
+
+
+class Shipped(NamedTuple):
+    """A file or folder that tasks find in their working folder under `name`."""
+
+    source: str
+    name: str
+    unpack: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """A map-reduce job. Each field is the `aiomr run` flag of the same name."""
+
+    inputs: AnyPath | Sequence[AnyPath] | None = None  # None is stdin.
+    output: AnyPath | None = None  # None is stdout.
+    mapper: Program | None = None
+    combiner: Program | None = None
+    reducer: Program | None = None
+    reducers: int | Literal["auto"] = 1
+
+    workers: int | None = None
+    memory: int | str | None = None
+    tmp_dir: AnyPath | None = None
+
+    split_size: int | str | None = "auto"  # None, or "none", keeps every file whole.
+    pack_files: bool = False
+    header: bool = False
+    record_delimiter: str | bytes | None = None
+    encoding: str | None = None
+    compress: str | None = None
+
+    separator: str | bytes = "\t"
+    key_fields: int = 1
+    group_fields: int | None = None
+    sort: str | None = None
+
+    env: Mapping[str, str] = field(default_factory=dict)
+    files: Sequence[AnyPath | Shipped] = ()
+    # The launch folder: where tasks run, and what relative paths start from.
+    folder: AnyPath = field(default_factory=os.getcwd)
+    # Makes the `engine.dialect.Dialect` for a door whose records are not plain lines.
+    dialect: Callable[..., Any] | None = None
+
+    def __post_init__(self) -> None:
+        if self.reducers != "auto":
+            require_count("--reducers", self.reducers, 0, MAX_REDUCERS)
+        if self.workers is not None:
+            require_count("--workers", self.workers, 1, MAX_WORKERS)
+        require_count("--key-fields", self.key_fields, 1, 10**6)
+        if self.group_fields is not None:
+            require_count("--group-fields", self.group_fields, 1, 10**6)
+        if (self.memory_bytes or MIN_MEMORY_BYTES) < MIN_MEMORY_BYTES:
+            raise SettingsError(f"--memory {self.memory} is too small: write a size like 512M")
+        _ = self.split_bytes
+        if problem := self._contradiction():
+            raise SettingsError(problem)
+
+    def _contradiction(self) -> str | None:
+        if self.header and self.pack_files:
+            return (
+                "--header cannot be used with --pack-files, since one task would get many headers"
+            )
+        if self.reducers == 0 and (self.reducer is not None or self.combiner is not None):
+            return "--reducers 0 runs mappers only, so it takes no --reducer or --combiner"
+        if not self.separator or b"\n" in os.fsencode(self.separator):
+            return "--separator must not be empty or hold a newline"
+        if self.record_delimiter is not None and not self.record_delimiter:
+            return "--record-delimiter must not be empty"
+        if self.output is not None and not os.fspath(self.output):
+            return "--output must not be empty"
+        if isinstance(self.inputs, Sequence) and not self.inputs:
+            return "the job has no inputs"
+        for name, value in self.env.items():
+            if not (isinstance(value, str) and name and "=" not in name):
+                return f"--env needs a name and a text value, not {name!r} and {value!r}"
+        return None
+
+    @property
+    def memory_bytes(self) -> int | None:
+        return None if self.memory is None else parse_size("--memory", self.memory)
+
+    @property
+    def split_bytes(self) -> int | Literal["auto"] | None:
+        if self.split_size is None or self.split_size == "none":
+            return None
+        return "auto" if self.split_size == "auto" else parse_size("--split-size", self.split_size)
+
+    @property
+    def input_patterns(self) -> list[str]:
+        if self.inputs is None:
+            return ["/dev/stdin"]
+        single = isinstance(self.inputs, str | os.PathLike)
+        return [os.fspath(path) for path in ([self.inputs] if single else self.inputs)]  # type: ignore
+
+    def resolve(self, path: AnyPath) -> str:
+        return os.path.join(os.path.abspath(self.folder), path)
+
+
+def require_count(flag: str, value: object, least: int, most: int) -> None:
+    if not isinstance(value, int) or isinstance(value, bool) or not least <= value <= most:
+        raise SettingsError(f"{flag} must be a whole number from {least} to {most}, not {value!r}")
+
+
+def parse_size(flag: str, size: int | str) -> int:
+    """Read a number of bytes, or a size such as 64M, 1.5G or 512KiB. Units are powers of 1,024."""
+    match = re.fullmatch(r"(\d{1,18}(?:\.\d+)?) *(?:([kmgt])i?)?b?", str(size).strip().lower())
+    count = int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " ")) if match else 0
+    if count < 1:
+        raise SettingsError(f"{flag} must be a size such as 64M or 2G, not {size!r}")
+    return count
