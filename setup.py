@@ -53,7 +53,13 @@ def extension(kernel: Path) -> Extension:
     return Extension(
         ".".join(kernel.with_suffix("").parts),
         [str(expanded)],
-        extra_compile_args=["-O3", "-g0", "-fno-strict-aliasing", "-Wno-unused-function"],
+        extra_compile_args=[
+            "-O3",
+            "-g0",
+            "-fno-plt",
+            "-fno-strict-aliasing",
+            "-Wno-unused-function",
+        ],
     )
 
 
@@ -64,6 +70,8 @@ if sys.byteorder != "little":
 wanted = os.environ.get("KERNELS", "*").split(",")
 kernels = sorted(path for name in wanted for path in PACKAGE.rglob(f"{name}_kernel.py"))
 setup(
-    ext_modules=cythonize(list(map(extension, kernels)), compiler_directives=DIRECTIVES),
+    ext_modules=cythonize(
+        list(map(extension, kernels)), include_path=["."], compiler_directives=DIRECTIVES
+    ),
     options={"build_ext": {"parallel": os.cpu_count()}},
 )

@@ -17,6 +17,7 @@ from cython import uint as U32
 from cython import ulonglong as U64
 
 if cython.compiled:
+    from cython.cimports.aiostream_mr.inline.compiler import builtin_prefetch
     from cython.cimports.cpython.memoryview import PyMemoryView_GET_BUFFER
     from cython.cimports.libc.string import memchr, memcmp, memcpy, memmove
 
@@ -118,6 +119,15 @@ def compare(left: Bytes, left_at: Size, right: Bytes, right_at: Size, count: Siz
     if cython.compiled:
         return memcmp(cython.address(left[left_at]), cython.address(right[right_at]), count)
     return _order(bytes(_checked(left, left_at, count)), bytes(_checked(right, right_at, count)))
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+def prefetch(data: Bytes, at: Size) -> cython.void:
+    """Hint that data[at] will be read soon. It need not exist."""
+    if cython.compiled:
+        builtin_prefetch(cython.address(data[at]))
 
 
 def _order(left: bytes, right: bytes) -> int:

@@ -24,13 +24,18 @@ from aiostream_mr.inline.primitives import (
     U32,
     U64,
     Bytes,
+    I64s,
     Size,
     U32s,
+    U64s,
     bytes_of,
     copy,
     find_byte,
+    i64s_at,
     load64,
+    prefetch,
     u32s_at,
+    u64s_at,
 )
 from aiostream_mr.inline.words import LF, MASK64, load_big32, mix
 
@@ -39,6 +44,7 @@ NUMBER_MASK: Final = 0x3FFFFF
 TAG_MASK: Final = 0xFFC00000
 MAX_BATCH_RECORDS: Final = 0x40000000  # Counts have 32 bits.
 STEP_BYTES: Final = 65536
+GROUP: Final = 128
 
 
 @cython.cfunc
@@ -106,6 +112,10 @@ class Collector:
     words: U32s
     table: U32s
     table_bits: Size
+    group_memory: memoryview
+    starts: I64s
+    hashes: U64s
+    likely_rows: I64s
     pairs: cython.bint
     collapsing: cython.bint
     records = cython.declare(Size, visibility="readonly")
@@ -117,11 +127,18 @@ class Collector:
         size: Size = (len(memory) - 4 * slots) // 16 * 16
         self.table = u32s_at(self.data, size, slots)
         self.words = start_batch(self.data, size)
+        self.group_memory = memoryview(bytearray(8 * (3 * GROUP + 1)))
+        self.hashes = u64s_at(bytes_of(self.group_memory), 0, GROUP)
+        self.likely_rows = i64s_at(bytes_of(self.group_memory), 8 * GROUP, GROUP)
+        self.starts = i64s_at(bytes_of(self.group_memory), 16 * GROUP, GROUP + 1)
         self.records, self.collapsing = 0, True
         slot: Size
         with cython.nogil:
             for slot in range(slots):
                 self.table[slot] = 0
+
+    def distinct(self) -> int:
+        return row_count(self.words)
 
     def take(self, block: memoryview, at: Size) -> int:
         """Add whole records from block[at:] until the batch is full. Return where that was."""
@@ -163,37 +180,64 @@ class Collector:
     @cython.cfunc
     @cython.nogil
     def index(self, at: Size, end: Size) -> Size:
-        """Make rows for the whole records in data[at:end]. Return where they end."""
+        """Make rows for some of the whole records in data[at:end]. Return where they end."""
+        data: Bytes = self.data
+        pairs: cython.bint = self.pairs
+        ending: Size = 0 if pairs else 1
+        while True:
+            most: Size = min((bodies_limit(self.words) + ROW_COST - end) // ROW_COST, GROUP)
+            if self.collapsing:
+                most = min(most, self.table_room())
+            found: Size = 0
+            while found < most and at < end:
+                following: Size = record_end(data, at, end, pairs)
+                if following > end:
+                    break
+                self.starts[found] = at
+                found += 1
+                at = following
+            self.starts[found] = at
+            self.records += found
+            if self.collapsing:
+                self.collapse(found, ending)
+            else:
+                number: Size
+                for number in range(found):
+                    start: Size = self.starts[number]
+                    add_row(self.words, start, self.starts[number + 1] - start - ending, 0, 1)
+            if found < GROUP:
+                return at
+
+    @cython.cfunc
+    @cython.nogil
+    def collapse(self, found: Size, ending: Size) -> cython.void:
+        """Look up a group of records a step at a time, so that their cache misses overlap."""
         data: Bytes = self.data
         words: U32s = self.words
-        pairs: cython.bint = self.pairs
-        collapsing: cython.bint = self.collapsing
-        rows_left: Size = 1 + (bodies_limit(words) - end) // ROW_COST
-        if collapsing:
-            rows_left = min(rows_left, self.table_room())
-        records: Size = 0
-        while at < end and rows_left:
-            following: Size = record_end(data, at, end, pairs)
-            if following > end:
-                break
-            length: Size = following - at - (0 if pairs else 1)
-            if not collapsing:
-                add_row(words, at, length, 0, 1)
-                rows_left -= 1
-            elif self.count_or_add(at, length):
-                rows_left -= 1
-            records += 1
-            at = following
-        self.records += records
-        return at
+        starts: I64s = self.starts
+        hashes: U64s = self.hashes
+        shift: Size = 64 - self.table_bits
+        rows_end: Size = words[ROWS_END]
+        number: Size
+        for number in range(found):
+            start: Size = starts[number]
+            hashes[number] = hash_record(data, start, starts[number + 1] - start - ending)
+            prefetch(data, 4 * (rows_end + cython.cast(Size, hashes[number] >> shift)))
+        for number in range(found):
+            row: Size = rows_end - ROW_WORDS * (self.table[hashes[number] >> shift] & NUMBER_MASK)
+            self.likely_rows[number] = min(row, rows_end - ROW_WORDS)
+            prefetch(data, 4 * row)
+        for number in range(found):
+            prefetch(data, words[self.likely_rows[number] + ROW_START])
+        for number in range(found):
+            start = starts[number]
+            self.count_or_add(start, starts[number + 1] - start - ending, hashes[number])
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
-    def count_or_add(self, start: Size, length: Size) -> cython.bint:
-        """Return whether the record is new."""
+    def count_or_add(self, start: Size, length: Size, hashed: U64) -> cython.void:
         words: U32s = self.words
-        hashed: U64 = hash_record(self.data, start, length)
         slot: Size = cython.cast(Size, hashed >> 64 - self.table_bits)
         tag: U32 = cython.cast(U32, hashed >> 8 & TAG_MASK)
         while self.table[slot]:
@@ -203,10 +247,9 @@ class Collector:
                     self.data, words[row + ROW_START], start, length
                 ):
                     words[row + ROW_COUNT] += 1
-                    return False
+                    return
             slot = slot + 1 & (1 << self.table_bits) - 1
         kept: Size = words[BODIES_END]
         copy(self.data, kept, self.data, start, length)
         add_row(words, kept, length, 0, 1)
         self.table[slot] = tag | cython.cast(U32, row_count(words))
-        return True

@@ -28,6 +28,7 @@ from aiostream_mr.inline.primitives import (
     bytes_of,
     i64s_at,
     load64,
+    prefetch,
     table_in,
     u64s_at,
 )
@@ -163,6 +164,9 @@ class Merger:
         body, length, skip, count = read_header(self.windows[source], at)
         if body + length > end:
             return False
+        # The processor follows only a few streams by itself.
+        prefetch(self.windows[source], body + length + 128)
+        prefetch(self.windows[source], body + length + 192)
         states[state + BODY], states[state + LENGTH] = body, length
         states[state + SKIP], states[state + COUNT] = skip, count
         return True
@@ -238,8 +242,7 @@ class Merger:
                 swapped: Size = cython.cast(Size, cython.cast(U64, winner ^ losers[node]) & swap)
                 losers[node] ^= swapped
                 winner ^= swapped
-                codes[node] = other ^ (other ^ code) & swap
-                code ^= (other ^ code) & swap
+                codes[node], code = max(code, other), min(code, other)
             elif code & 15 == WORD_BYTES:
                 words: Size = min(LAST_WORD + 2 - cython.cast(Size, code >> 52), LAST_WORD)
                 winner = self.match(node, winner, losers[node], words * WORD_BYTES)

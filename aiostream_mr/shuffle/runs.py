@@ -11,7 +11,8 @@ from typing import NamedTuple
 from aiostream_mr.blocks import BLOCK_BYTES, KIB, Blocks
 from aiostream_mr.errors import MachineError
 from aiostream_mr.shuffle import runs_kernel
-from aiostream_mr.shuffle.budget import MemoryBudget, allocate, footprint
+from aiostream_mr.shuffle.arena import Arena
+from aiostream_mr.shuffle.budget import MemoryBudget, allocate
 from aiostream_mr.shuffle.runs_kernel import HEADER_BYTES, PADDING_BYTES, PAGE_BYTES, PAGE_DATA
 
 # A window starts up to a page before the entry it is read for, and ends in padding.
@@ -145,7 +146,7 @@ class RunStore:
         self.budget, self._new_path = budget, new_path
         self.block_bytes = max(KIB, min(BLOCK_BYTES, budget.slot_bytes // 16))
         self.sorted_bytes = self.spilled_bytes = self.spill_count = self.merge_count = 0
-        self._held: set[MemoryRun] = set()
+        self._arena = Arena(budget)
         self._spare_buffers: list[memoryview] = []
         self._lock = threading.Lock()
 
@@ -153,18 +154,10 @@ class RunStore:
         """Make a run in memory, unless the budget refuses."""
         with self._lock:
             self.sorted_bytes += size
-        cost = footprint(size + PADDING_BYTES) + RUN_OVERHEAD
-        if not self.budget.try_reserve(cost):
-            return None
-        try:
-            memory = allocate(size + PADDING_BYTES)
-            fill(memory)
-        except BaseException:
-            self.budget.release(cost)
-            raise
-        run = MemoryRun(index, memory)
-        self._held.add(run)
-        return run
+            if not (memory := self._arena.take(size + PADDING_BYTES, RUN_OVERHEAD)):
+                return None
+        fill(memory)
+        return MemoryRun(index, memory)
 
     def spill(self, index: memoryview, blocks: Blocks) -> FileRun:
         """Make a run on disk. `index` must be complete once the blocks are."""
@@ -180,9 +173,9 @@ class RunStore:
         if isinstance(run, FileRun):
             with suppress(FileNotFoundError):
                 os.unlink(run.path)
-        elif isinstance(run, MemoryRun) and run in self._held:
-            self._held.remove(run)
-            self.budget.release(footprint(len(run.memory)) + RUN_OVERHEAD)
+        elif isinstance(run, MemoryRun) and run.memory:
+            with self._lock:
+                self._arena.give_back(run.memory)
             run.memory = memoryview(b"")
 
     def borrow_buffer(self, size: int) -> memoryview:
@@ -199,7 +192,6 @@ class RunStore:
         self._spare_buffers.clear()
 
     def close(self) -> None:
-        """Free all memory. Files go when their folder does."""
+        """Return all memory to the budget. Files go when their folder does."""
         self.drop_buffers()
-        for run in list(self._held):
-            self.discard(run)
+        self._arena.close()

@@ -40,6 +40,7 @@ from aiostream_mr.inline.primitives import (
     copy,
     i64s_at,
     load64,
+    prefetch,
     u32s_at,
     u64s_at,
 )
@@ -55,6 +56,8 @@ KEY_BYTES: Final = 7
 MORE: Final = 8
 FEW: Final = 32
 MAX_DIGIT_BITS: Final = 15
+CACHED_ROWS: Final = 4096
+AHEAD: Final = 24  # How many rows ahead of their use bodies are fetched.
 
 
 @cython.cfunc
@@ -169,8 +172,12 @@ class SortedBatch:
         """Give new keys to rows that agree up to depth, and put them up for sorting."""
         data: Bytes = self.data
         words: U32s = self.words
-        depth += self.shared_bytes(low, high, depth)
         place: Size
+        if high - low <= CACHED_ROWS:
+            # In loops of their own, the cache misses overlap.
+            for place in range(low, high):
+                prefetch(data, words[self.order[place] + ROW_START] + depth)
+        depth += self.shared_bytes(low, high, depth)
         for place in range(low, high):
             row: Size = self.order[place]
             left: Size = words[row + ROW_LENGTH] - depth
@@ -306,6 +313,13 @@ class SortedBatch:
         words: U32s = self.words
         place: Size = self.written
         while place < self.rows and to < room:
+            if place + 2 * AHEAD < self.rows:
+                prefetch(self.data, 4 * self.order[place + 2 * AHEAD])
+                later: Size = self.order[place + AHEAD]
+                last: Size = min(words[later + ROW_LENGTH], 191)
+                prefetch(self.data, words[later + ROW_START])
+                prefetch(self.data, words[later + ROW_START] + last // 2)
+                prefetch(self.data, words[later + ROW_START] + last)
             row: Size = self.order[place]
             place += 1
             length: Size = words[row + ROW_LENGTH]

@@ -13,7 +13,9 @@ from aiostream_mr.shuffle.runs_kernel import PADDING_BYTES
 from aiostream_mr.shuffle.sort_kernel import SortedBatch
 
 # A batch this small is sorted within the cache. Larger ones serve only to keep the runs few.
-FAST_BATCH_BYTES = 16 * MIB
+FAST_BATCH_BYTES = 8 * MIB
+# While records repeat, a larger batch leaves fewer to sort and merge.
+REPEATING_BATCH_BYTES = 64 * MIB
 MIN_BATCH_BYTES = 2 * KIB
 
 
@@ -28,6 +30,7 @@ class Sorter:
         self._encoder = ordering.new_encoder()
         self._runs: list[Run] = []
         self._buffer = self._encoded = self._batch = memoryview(b"")
+        self._is_repeating = False
         self.records = 0
 
     def sort(self, blocks: Blocks) -> list[Run]:
@@ -60,8 +63,8 @@ class Sorter:
             self._flush(collector, self._batch)
 
     def _start_batch(self) -> Collector:
-        size = max(FAST_BATCH_BYTES, self._store.sorted_bytes // 128)
-        size = 1 << size.bit_length() - 1
+        size = max(FAST_BATCH_BYTES, self._store.sorted_bytes // 256)
+        size = max(1 << size.bit_length() - 1, REPEATING_BATCH_BYTES * self._is_repeating)
         if self._store.spill_count or size > self._memory_bytes:
             size = max(self._memory_bytes, 4 * MIN_BATCH_BYTES)
         if size > HUGE_PAGE:
@@ -87,6 +90,7 @@ class Sorter:
 
     def _flush(self, collector: Collector, batch: memoryview) -> None:
         self.records += collector.records
+        self._is_repeating = collector.records > 2 * collector.distinct()
         if not self._encoder.is_needed(batch):
             self._make_run(batch)
             return
