@@ -3,6 +3,8 @@ import os
 import sys
 from pathlib import Path
 
+import pytest
+
 
 class InterpretedKernels:
     """Finds each kernel's source ahead of its compiled twin."""
@@ -18,3 +20,10 @@ class InterpretedKernels:
 # `make test` runs the tests marked `kernels` a second time with this set.
 if os.environ.get("INTERPRET_KERNELS"):
     sys.meta_path.insert(0, InterpretedKernels)
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """Make an empty folder the current one."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path

@@ -5,6 +5,7 @@ import subprocess
 import threading
 
 import pytest
+from support import in_order, text
 
 from aiostream_mr.errors import MachineError, SettingsError
 from aiostream_mr.shuffle import merge_kernel
@@ -45,14 +46,6 @@ class Shuffle:
     def parts(self, count):
         cuts = choose_cuts(self.runs, self.ordering, count, exact=True)
         return [self.merged(slices) for slices in cut_runs(self.runs, cuts)]
-
-
-def text(lines):
-    return b"".join(line + b"\n" for line in lines)
-
-
-def in_order(lines):
-    return text(sorted(lines, key=lambda line: (line.partition(b"\t")[0], line)))
 
 
 def random_lines(seed, count=COUNT):

@@ -1,0 +1,1 @@
+"""Hadoop Streaming's command line, properties and classes, as a Job."""
