@@ -13,9 +13,9 @@ from aiostream_mr.inline.primitives import Bytes, Size, copy
 def serialized_size(kind: Size, data: Bytes, start: Size, end: Size) -> Size:
     if kind == TEXT:
         return vint_size(end - start) + end - start
-    if kind == BYTES or kind == TYPED_BYTES:
+    if kind in (BYTES, TYPED_BYTES):
         return 4 + end - start
-    if kind == VINT or kind == VLONG:
+    if kind in (VINT, VLONG):
         return vint_size(load_signed(data, start, end))
     return end - start
 
@@ -25,9 +25,9 @@ def serialized_size(kind: Size, data: Bytes, start: Size, end: Size) -> Size:
 @cython.nogil
 def put_serialized(out: Bytes, to: Size, kind: Size, data: Bytes, start: Size, end: Size) -> Size:
     """Write at most 5 bytes more than the content, and return where they end."""
-    if kind == BYTES or kind == TYPED_BYTES:
+    if kind in (BYTES, TYPED_BYTES):
         return put_item(out, to, data, start, end)
-    if kind == VINT or kind == VLONG:
+    if kind in (VINT, VLONG):
         return put_vint(out, to, load_signed(data, start, end))
     if kind == TEXT:
         to = put_vint(out, to, end - start)
