@@ -1,0 +1,37 @@
+"""What a Hadoop command line says about records, with every name looked up."""
+
+from collections.abc import Mapping
+from typing import NamedTuple, TypeAlias
+
+from aiostream_mr.events import Phase
+from aiostream_mr.formats.inputs import InputFile
+from aiostream_mr.hadoop.properties import Properties
+from aiostream_mr.job import Program
+
+
+class Builtin(NamedTuple):
+    """A built-in class by its canonical short name, or "aggregate"."""
+
+    name: str
+
+
+Step: TypeAlias = Builtin | Program | None
+
+
+class Settings(NamedTuple):
+    """Classes are canonical short names, as `classes.resolve` gives them."""
+
+    properties: Properties
+    input_files: list[InputFile]
+    mapper: Step = None
+    combiner: Step = None  # None in a map-only job, and when the reducer is "aggregate".
+    reducer: Step = None  # None in a map-only job.
+    reducers: int = 1
+    input_format: str = "TextInputFormat"  # KeyValueTextInputFormat if there is a reader.
+    input_reader: dict[str, str] | None = None  # The arguments of StreamXmlRecordReader.
+    output_format: str = "TextOutputFormat"
+    partitioner: str = "HashPartitioner"
+    comparator: str | None = None
+    codec: str | None = None  # None unless the output is compressed.
+    lazy_output: bool = False
+    phase_env: Mapping[Phase, Mapping[str, str]] = {"map": {}, "reduce": {}}
