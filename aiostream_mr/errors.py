@@ -56,9 +56,9 @@ class ProgramError(JobError):
 class TaskFailed(JobError):
     """A mapper, combiner or reducer failed on its last attempt."""
 
-    def __init__(self, task: str, source: str, failure: ProgramError) -> None:
-        super().__init__(task, source, failure)
-        self.task, self.source, self.failure = task, source, failure
+    def __init__(self, task: str, attempt_id: str, source: str, failure: ProgramError) -> None:
+        super().__init__(task, attempt_id, source, failure)
+        self.task, self.attempt_id, self.source, self.failure = task, attempt_id, source, failure
         self.role, self.command = failure.role, failure.command
         self.status, self.stderr_tail = failure.status, failure.stderr_tail
 

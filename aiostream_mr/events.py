@@ -16,11 +16,16 @@ class Task(NamedTuple):
         return f"{self.phase}-{self.number:05d}"
 
 
+class JobStarted(NamedTuple):
+    job_id: str
+    at: float  # In every event: seconds since the job began.
+
+
 class PhaseStarted(NamedTuple):
     phase: Phase
     tasks: int | None  # None while an input of unknown size is still being cut.
     workers: int
-    at: float  # In every event: seconds since the job began.
+    at: float
 
 
 class TaskStarted(NamedTuple):
@@ -54,7 +59,7 @@ class Notice(NamedTuple):
     at: float
 
 
-Event: TypeAlias = PhaseStarted | TaskStarted | TaskFinished | TaskStderr | Notice
+Event: TypeAlias = JobStarted | PhaseStarted | TaskStarted | TaskFinished | TaskStderr | Notice
 
 
 class Timings(NamedTuple):

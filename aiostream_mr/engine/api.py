@@ -11,7 +11,7 @@ from aiostream_mr.engine.ordered_output import to_stdout
 from aiostream_mr.engine.phases import Phases
 from aiostream_mr.engine.site import Site, new_job_id
 from aiostream_mr.engine.threads import offload, task_group
-from aiostream_mr.events import Event, Result, Timings, nested
+from aiostream_mr.events import Event, JobStarted, Result, Timings, nested
 from aiostream_mr.job import Job
 from aiostream_mr.process.machine import require_child_statuses
 
@@ -38,6 +38,7 @@ async def _fail_with_callback(announcer: Announcer) -> None:
 async def _run_at(site: Site, announcer: Announcer) -> Result:
     await offload(partial(site.open, to_stdout))
     plan = await offload(partial(site.dialect.plan, site.budget.workers))
+    announcer.tell(JobStarted(site.job_id, announcer.now))
     dispatcher = Dispatcher(site, announcer)
     phases = Phases(site, dispatcher, announcer)
     began = announcer.now

@@ -76,14 +76,14 @@ class Attempt:
             self._stages.append(stage)
         return stage
 
-    def whole_lines(self, blocks: Blocks) -> Blocks:
+    def whole_lines(self, blocks: Blocks, delimiter: bytes | None = None) -> Blocks:
         """Cut blocks at line ends, with the budget's leave for a long line."""
         with ExitStack() as overdraft:
 
             def make_room() -> None:
                 overdraft.enter_context(self._budget.overdraft(MAX_RECORD_BYTES, self.stop))
 
-            for block in whole_lines(blocks, make_room):
+            for block in whole_lines(blocks, make_room, delimiter):
                 yield block
                 overdraft.close()
 

@@ -8,6 +8,7 @@ from aiostream_mr.engine.attempt import Attempt, Work
 from aiostream_mr.engine.capacity import Slots
 from aiostream_mr.engine.site import Site
 from aiostream_mr.engine.threads import offload
+from aiostream_mr.engine.variables import task_id
 from aiostream_mr.errors import ProgramError, TaskFailed
 from aiostream_mr.events import TaskFinished, TaskStarted, nested
 from aiostream_mr.shuffle.runs import Run
@@ -26,7 +27,8 @@ class Dispatcher:
         try:
             attempt = await self._try(work, 0, slot)
         except ProgramError as failure:
-            raise TaskFailed(str(work.task), work.describe(), failure) from None
+            attempt_id = f"attempt_{task_id(self._site.job_id, work.task)}_0"
+            raise TaskFailed(str(work.task), attempt_id, work.describe(), failure) from None
         finally:
             self.slots.release(slot)
         has_part = work.task.phase == "reduce" or self._site.tasks.is_map_only

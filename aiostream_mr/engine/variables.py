@@ -1,6 +1,7 @@
 """The variables through which Hadoop tells a task who it is."""
 
 from aiostream_mr.engine.attempt import Work
+from aiostream_mr.events import Task
 from aiostream_mr.formats.fanout import Chunk
 
 OLD_NAMES = {
@@ -22,15 +23,18 @@ def file_uri(path: str) -> str:
     return f"file:{path}"
 
 
+def task_id(job_id: str, task: Task) -> str:
+    return f"{job_id.removeprefix('job_')}_{task.phase[0]}_{task.number:06d}"
+
+
 def task_variables(
     job_id: str, work: Work, attempt: int, side_folder: str | None
 ) -> dict[str, str]:
     phase, number = work.task
-    task_id = f"{job_id.removeprefix('job_')}_{phase[0]}_{number:06d}"
     values: dict[str, object] = {
         "mapreduce_job_id": job_id,
-        "mapreduce_task_id": f"task_{task_id}",
-        "mapreduce_task_attempt_id": f"attempt_{task_id}_{attempt}",
+        "mapreduce_task_id": f"task_{task_id(job_id, work.task)}",
+        "mapreduce_task_attempt_id": f"attempt_{task_id(job_id, work.task)}_{attempt}",
         "mapreduce_task_partition": number,
         "mapreduce_task_ismap": "true" if phase == "map" else "false",
     }

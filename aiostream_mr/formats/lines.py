@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from aiostream_mr.blocks import BLOCK_BYTES, MAX_RECORD_BYTES, MIB, Blocks, Feed, in_memory
 from aiostream_mr.errors import RecordError
-from aiostream_mr.formats.record_ends_kernel import line_ends
+from aiostream_mr.formats.record_ends_kernel import line_ends, record_end
 
 LONG_LINE_BYTES = MIB
 
@@ -31,14 +31,17 @@ def coalesced(feed: Feed) -> Blocks:
         yield buffer[:filled]
 
 
-def whole_lines(blocks: Blocks, on_long: Callable[[], None]) -> Blocks:
+def whole_lines(
+    blocks: Blocks, on_long: Callable[[], None], delimiter: bytes | None = None
+) -> Blocks:
     """Yield blocks of whole LF-ended lines, copying only the lines that straddle an edge.
 
     on_long is called once, before the first line that passes 1 MiB is gathered.
+    With a delimiter in place of LF, the blocks must come from `records.whole_delimiters`.
     """
     line, seen_long = bytearray(), False
     for block in at_most(LONG_LINE_BYTES, blocks):
-        first, last = line_ends(block)
+        first, last = _record_ends(block, memoryview(delimiter)) if delimiter else line_ends(block)
         start = 0
         if line or not first:
             length = len(line) + (first - 1 if first else len(block))
@@ -58,6 +61,10 @@ def whole_lines(blocks: Blocks, on_long: Callable[[], None]) -> Blocks:
     if line:
         line += b"\n"
         yield memoryview(line)
+
+
+def _record_ends(block: memoryview, delimiter: memoryview) -> tuple[int, int]:
+    return record_end(block, delimiter, 1), record_end(block, delimiter, len(block))
 
 
 def _lend(line: bytearray) -> Blocks:

@@ -2,7 +2,8 @@
 
 import cython
 
-from aiostream_mr.inline.primitives import Bytes, Size, bytes_of, compare, copy, find_byte
+from aiostream_mr.inline.primitives import Bytes, Size, bytes_of, copy, find_byte
+from aiostream_mr.inline.search import find_text
 from aiostream_mr.inline.words import CR, LF
 
 
@@ -28,8 +29,13 @@ def line_ends(block: memoryview) -> tuple[int, int]:
     return first + 1, last
 
 
-def crlf_to_lf(block: memoryview, output: memoryview) -> int:
-    """Copy block to output, which is at least as long, and return the new length."""
+def rewrite_crs(
+    block: memoryview, output: memoryview, lone: cython.int, keeps_crlf: cython.bint
+) -> int:
+    """Copy block to output, which is at least as long, and return the new length.
+
+    A CR with no LF after it becomes `lone`. Any other is dropped, unless keeps_crlf.
+    """
     data: Bytes = bytes_of(block)
     target: Bytes = bytes_of(output)
     size: Size = len(block)
@@ -42,22 +48,12 @@ def crlf_to_lf(block: memoryview, output: memoryview) -> int:
             filled += found - at
             at = found + 1
             if found < size and (at == size or data[at] != LF):
+                target[filled] = lone
+                filled += 1
+            elif found < size and keeps_crlf:
                 target[filled] = CR
                 filled += 1
     return filled
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-def _find(data: Bytes, at: Size, size: Size, mark: Bytes, width: Size) -> Size:
-    """Return where mark first occurs in data[at:size], or size."""
-    while at + width <= size:
-        at = find_byte(data, at, size, mark[0])
-        if at + width <= size and (width == 1 or compare(data, at, mark, 0, width) == 0):
-            return at
-        at += 1
-    return size
 
 
 def record_end(block: memoryview, delimiter: memoryview, least: Size) -> int:
@@ -70,7 +66,7 @@ def record_end(block: memoryview, delimiter: memoryview, least: Size) -> int:
     with cython.nogil:
         # Delimiters can overlap, so only a search from the start knows which ones count.
         while end < least:
-            found: Size = _find(data, end, size, mark, width)
+            found: Size = find_text(data, end, size, mark, width)
             if found == size:
                 break
             end = found + width
@@ -88,7 +84,7 @@ def delimiters_to_lf(block: memoryview, delimiter: memoryview, output: memoryvie
     filled: Size = 0
     with cython.nogil:
         while at < size:
-            found: Size = _find(data, at, size, mark, width)
+            found: Size = find_text(data, at, size, mark, width)
             copy(target, filled, data, at, found - at)
             filled += found - at
             at = found + width

@@ -6,10 +6,10 @@ from aiostream_mr.blocks import BLOCK_BYTES, Blocks, Feed, FileBlock, in_memory
 from aiostream_mr.errors import MachineError
 from aiostream_mr.formats.record_ends_kernel import (
     contains,
-    crlf_to_lf,
     delimiters_to_lf,
     line_ends,
     record_end,
+    rewrite_crs,
 )
 
 LF, CR = b"\n\r"
@@ -28,13 +28,16 @@ def part_of(block: memoryview | FileBlock, start: int, end: int | None = None) -
             yield data
 
 
-def tidy_lines(feed: Feed) -> Feed:
-    """Turn CRLF into LF and end the last line. Blocks with no CR pass as they are."""
+def tidy_lines(feed: Feed, lone_cr: int = CR, keeps_crlf: bool = False) -> Feed:
+    """Turn CRLF into LF and any other CR into lone_cr, and end the last line.
+
+    Blocks with no CR pass as they are.
+    """
     output, last = memoryview(b""), LF
     for block in feed:
         data = data_of(block)
-        if last == CR and data[0] != LF:
-            yield memoryview(b"\r")
+        if last == CR and (data[0] != LF or keeps_crlf):
+            yield memoryview(bytes([CR if data[0] == LF else lone_cr]))
         last = data[-1]
         if not contains(data, CR):
             yield block
@@ -42,10 +45,10 @@ def tidy_lines(feed: Feed) -> Feed:
         if len(output) < len(data):
             output = memoryview(bytearray(len(data)))
         # Only the next block can tell what a final CR is.
-        if count := crlf_to_lf(data[:-1] if last == CR else data, output):
+        if count := rewrite_crs(data[:-1] if last == CR else data, output, lone_cr, keeps_crlf):
             yield output[:count]
     if last != LF:
-        yield memoryview(b"\r\n" if last == CR else b"\n")
+        yield memoryview(b"\r\n" if last == lone_cr == CR else b"\n")
 
 
 def cr_to_lf_if_no_lf(feed: Feed) -> Feed:

@@ -38,9 +38,9 @@ def plan_splits(
     if options.encoding:
         new_decoder(options.encoding)
     total = sum(map(_weight, files))
-    cuts = list(accumulate(_auto_sizes(total, workers)))
+    cuts = auto_cuts(total, workers)
     fixed_size = split_bytes if isinstance(split_bytes, int) else None
-    pack_bytes = fixed_size or _pack_size(total, len(files), workers)
+    pack_bytes = fixed_size or pack_size(total, len(files), workers)
     loads = _Loads(total, workers)
     plan: list[Split | Stream] = []
     position = 0
@@ -59,10 +59,10 @@ def plan_splits(
         elif small:
             plan.append(_whole(file))
         else:
-            aim = _aim(fixed_size, cuts, position, file.size)
+            aim = aim_at(fixed_size, cuts, position, file.size)
             plan += (Split((piece,)) for piece in cut_file(file, options, aim))
         position += weight
-    return _packed(plan, pack_bytes) if pack else plan
+    return packed(plan, pack_bytes) if pack else plan
 
 
 def kept_whole_as_csv(
@@ -73,8 +73,8 @@ def kept_whole_as_csv(
     return [file for file in large if _is_uncut_csv(file, options, split_bytes)]
 
 
-def _auto_sizes(total: int, workers: int) -> list[int]:
-    """Share total out in waves of one split per worker.
+def auto_cuts(total: int, workers: int) -> list[int]:
+    """Return where splits end, sharing total out in waves of one split per worker.
 
     Splits are few, since each starts a mapper. The last waves shrink, so that a worker that is
     ahead can take over from one that is behind.
@@ -87,10 +87,12 @@ def _auto_sizes(total: int, workers: int) -> list[int]:
         size = min(MAX_SPLIT_BYTES, share * 4 // 5 if leave_some else share)
         sizes += [size] * workers
         share -= size
-    return sizes
+    return list(accumulate(sizes))
 
 
-def _aim(fixed_size: int | None, cuts: list[int], position: int, size: int) -> Callable[[int], int]:
+def aim_at(
+    fixed_size: int | None, cuts: list[int], position: int, size: int
+) -> Callable[[int], int]:
     """Say where a file's splits should end. cuts and position count through all the inputs."""
     sliver = MIN_SPLIT_BYTES // 2
 
@@ -118,12 +120,12 @@ class _Loads:
         return fits
 
 
-def _pack_size(total: int, file_count: int, workers: int) -> int:
+def pack_size(total: int, file_count: int, workers: int) -> int:
     share = (total + file_count * OPENING_BYTES) // (2 * workers) + 1
     return max(MIB, min(share, MAX_SPLIT_BYTES))
 
 
-def _packed(plan: list[Split | Stream], pack_bytes: int) -> list[Split | Stream]:
+def packed(plan: list[Split | Stream], pack_bytes: int) -> list[Split | Stream]:
     """Join neighbouring small files, until each pack has reached pack_bytes."""
     groups: list[list[Piece] | Stream] = []
     room = 0

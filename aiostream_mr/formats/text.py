@@ -51,7 +51,7 @@ def open_records(
     raw: Feed, name: str, codec: Codec | None, options: TextOptions, stop: threading.Event
 ) -> RecordReader:
     """Decode and tidy an input from its first byte. Nothing is read until records are asked for."""
-    feed = _decompressed(raw, name, codec, stop) if codec else raw
+    feed = decompressed(raw, name, codec, stop) if codec else raw
     if not options.delimiter:
         feed = _checked(feed, name, options)
     if options.encoding:
@@ -104,11 +104,11 @@ def _records(feed: Feed, options: TextOptions) -> RecordReader:
     return RecordReader(tidy_lines(feed), None)
 
 
-def _decompressed(raw: Feed, name: str, codec: Codec, stop: threading.Event) -> Feed:
+def decompressed(raw: Feed, name: str, codec: Codec, stop: threading.Event) -> Feed:
     try:
         yield from until_stopped(codec.decode(in_memory(raw)), stop)
     except CodecError as error:
-        raise InputError(name, str(error)) from None
+        raise InputError(name, error.problem, error.offset) from None
 
 
 def _transcoded(blocks: Blocks, name: str, encoding: str) -> Blocks:
@@ -125,7 +125,7 @@ def _transcoded(blocks: Blocks, name: str, encoding: str) -> Blocks:
         raise InputError(name, f"is not valid {encoding}: {error}") from None
 
 
-def _peek(feed: Feed) -> tuple[bytes, Feed]:
+def peek(feed: Feed) -> tuple[bytes, Feed]:
     """Return the first bytes, and the whole feed with those in its first block."""
     gathered = b""
     for block in feed:
@@ -139,13 +139,13 @@ def _peek(feed: Feed) -> tuple[bytes, Feed]:
 
 
 def _checked(feed: Feed, name: str, options: TextOptions) -> Feed:
-    head, feed = _peek(feed)
+    head, feed = peek(feed)
     check_is_text(head, name, options)
     yield from feed
 
 
 def _without_bom(feed: Feed) -> Feed:
-    head, feed = _peek(feed)
+    head, feed = peek(feed)
     if head.startswith(codecs.BOM_UTF8):
         yield from part_of(next(feed), len(codecs.BOM_UTF8))
     yield from feed

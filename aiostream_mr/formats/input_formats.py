@@ -1,0 +1,172 @@
+"""Hadoop's input formats: how each cuts a file into pieces, and reads a piece as pairs."""
+
+import codecs
+import threading
+from collections.abc import Callable
+from contextlib import closing
+from itertools import chain, pairwise
+from typing import Protocol, TypeAlias
+
+from aiostream_mr.blocks import Blocks, Feed, in_memory
+from aiostream_mr.errors import InputError
+from aiostream_mr.formats.codecs import codec_for
+from aiostream_mr.formats.cuts import cut_file
+from aiostream_mr.formats.inputs import InputFile
+from aiostream_mr.formats.lines import whole_lines
+from aiostream_mr.formats.pairs import TEXTS, Pairs, Types, Writable, converted
+from aiostream_mr.formats.pieces import Piece, TextOptions
+from aiostream_mr.formats.raw import read_raw
+from aiostream_mr.formats.records import LF, part_of, tidy_lines, whole_delimiters
+from aiostream_mr.formats.text import decompressed, peek
+from aiostream_mr.formats.text_pairs import WholeLines
+from aiostream_mr.formats.text_pairs_kernel import LineCutter, count_lines
+
+Aim: TypeAlias = Callable[[int], int]  # From where a piece starts to about where it should end.
+OFFSETS_AND_LINES = Types(Writable.LONG, Writable.TEXT)
+
+
+def _unbudgeted(blocks: Blocks, delimiter: bytes | None) -> Blocks:
+    return whole_lines(blocks, lambda: None, delimiter)
+
+
+class InputFormat(Protocol):
+    def types(self, file: InputFile) -> Types: ...
+
+    def cut(self, file: InputFile, aim: Aim) -> list[Piece]:
+        """Cut a file that is neither compressed nor empty."""
+
+    def read(self, piece: Piece, stop: threading.Event, whole: WholeLines = ...) -> Pairs: ...
+
+
+class TextInput:
+    """Keys are offsets, or with a key separator, the start of each line."""
+
+    def __init__(self, delimiter: bytes | None = None, key_separator: bytes | None = None) -> None:
+        self._delimiter, self._key_separator = delimiter, key_separator
+        self.values_are_lines = not delimiter and not key_separator
+
+    def types(self, file: InputFile) -> Types:
+        return TEXTS if self._key_separator else OFFSETS_AND_LINES
+
+    def cut(self, file: InputFile, aim: Aim) -> list[Piece]:
+        return cut_file(file, TextOptions(self._delimiter or b"\n"), aim)
+
+    def lines(self, piece: Piece, stop: threading.Event) -> Feed:
+        """Yield just the lines, each ended by LF, which spares making pairs of them."""
+        with closing(read_raw(piece, stop)) as raw:
+            feed, _ = self._opened(raw, piece, stop)
+            yield from tidy_lines(feed, LF)
+
+    def read(self, piece: Piece, stop: threading.Event, whole: WholeLines = _unbudgeted) -> Pairs:
+        return Pairs(self._pairs(piece, stop, whole), self.types(piece.file))
+
+    def _pairs(self, piece: Piece, stop: threading.Event, whole: WholeLines) -> Blocks:
+        with closing(read_raw(piece, stop)) as raw:
+            feed, dropped = self._opened(raw, piece, stop)
+            if self._delimiter:
+                ended = whole_delimiters(in_memory(feed), self._delimiter)
+            else:
+                ended = in_memory(tidy_lines(feed, LF, keeps_crlf=True))
+            offset = -1 if self._key_separator else piece.start
+            cutter = LineCutter(self._key_separator or b"\t", 1, self._delimiter, offset, dropped)
+            yield from converted(whole(ended, self._delimiter), cutter.step)
+
+    def _opened(self, raw: Feed, piece: Piece, stop: threading.Event) -> tuple[Feed, int]:
+        """Return the decompressed bytes after any BOM, and the BOM's length."""
+        if piece.start:
+            return raw, 0
+        codec = codec_for(piece.file.path)
+        head, feed = peek(decompressed(raw, piece.file.name, codec, stop) if codec else raw)
+        if not head.startswith(codecs.BOM_UTF8):
+            return feed, 0
+        return chain(part_of(next(feed), len(codecs.BOM_UTF8)), feed), len(codecs.BOM_UTF8)
+
+
+def cut_by_lines(file: InputFile, lines_per_piece: int) -> list[Piece]:
+    if codec_for(file.path) or file.size is None:
+        raise InputError(file.name, "NLineInputFormat needs a plain file, since it cuts by lines")
+    starts, passed, wanted = [0], 0, lines_per_piece
+    raw = read_raw(Piece(file, 0, None), threading.Event())
+    for block in in_memory(tidy_lines(raw, LF, keeps_crlf=True)):
+        lines, data, at = count_lines(block), bytes(block), 0
+        while lines >= wanted:
+            for _ in range(wanted):
+                at = data.index(b"\n", at) + 1
+            starts.append(passed + at)
+            lines, wanted = lines - wanted, lines_per_piece
+        passed, wanted = passed + len(block), wanted - lines
+    edges = [*(start for start in starts if start < file.size), file.size]
+    return [Piece(file, start, end - start) for start, end in pairwise(edges)]
+
+
+class SequenceFileInput:
+    def __init__(self, as_text: bool = False) -> None:
+        self._as_text = as_text
+
+    def types(self, file: InputFile) -> Types:
+        from aiostream_mr.formats import sequence_file
+
+        return self._rendered(Pairs(iter(()), sequence_file.read_types(file))).types
+
+    def cut(self, file: InputFile, aim: Aim) -> list[Piece]:
+        from aiostream_mr.formats import sequence_file
+
+        return sequence_file.cut(file, aim(0))
+
+    def read(self, piece: Piece, stop: threading.Event, whole: WholeLines = _unbudgeted) -> Pairs:
+        from aiostream_mr.formats import sequence_file
+
+        return self._rendered(sequence_file.read_pairs(piece, stop))
+
+    def _rendered(self, pairs: Pairs) -> Pairs:
+        from aiostream_mr.formats.as_text import as_text
+
+        return as_text(pairs, raw_bytes=False) if self._as_text else pairs
+
+
+class AutoInput:
+    """Tells SequenceFiles from text by their first bytes."""
+
+    def __init__(self, delimiter: bytes | None = None) -> None:
+        self._text = TextInput(delimiter)
+
+    def _format_of(self, file: InputFile) -> InputFormat:
+        from aiostream_mr.formats.sequence_file import is_sequence_file
+
+        return SequenceFileInput() if is_sequence_file(file) else self._text
+
+    def types(self, file: InputFile) -> Types:
+        return self._format_of(file).types(file)
+
+    def cut(self, file: InputFile, aim: Aim) -> list[Piece]:
+        return self._format_of(file).cut(file, aim)
+
+    def read(self, piece: Piece, stop: threading.Event, whole: WholeLines = _unbudgeted) -> Pairs:
+        return self._format_of(piece.file).read(piece, stop, whole)
+
+
+class XmlInput:
+    def __init__(self, begin: bytes, end: bytes, slow_match: bool) -> None:
+        from aiostream_mr.formats.xml_records import XmlRecords
+
+        self._records = XmlRecords(begin, end, slow_match)
+
+    def types(self, file: InputFile) -> Types:
+        return TEXTS
+
+    def cut(self, file: InputFile, aim: Aim) -> list[Piece]:
+        return self._records.cut(file, aim(0))
+
+    def read(self, piece: Piece, stop: threading.Event, whole: WholeLines = _unbudgeted) -> Pairs:
+        return self._records.read_pairs(piece, stop)
+
+
+def input_format(
+    name: str, delimiter: bytes | None = None, separator: bytes = b"\t"
+) -> InputFormat:
+    """Return the format of a Hadoop class. NLine and Combine differ from Text only in their splits."""
+    if name.startswith("SequenceFile"):
+        return SequenceFileInput(as_text=name == "SequenceFileAsTextInputFormat")
+    if name == "AutoInputFormat":
+        return AutoInput(delimiter)
+    return TextInput(delimiter, separator if name == "KeyValueTextInputFormat" else None)
