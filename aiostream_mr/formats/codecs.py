@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from functools import cache, partial
 from types import ModuleType
 from typing import NamedTuple, Protocol
 
@@ -15,6 +16,14 @@ STEP_BYTES = 64 * KIB
 
 class CodecError(Exception):
     """Compressed data is damaged. The reader adds the file's name."""
+
+    def __init__(self, problem: str, offset: int) -> None:
+        super().__init__(problem, offset)
+        self.problem = problem
+        self.offset = offset  # Where the step that failed starts, in the compressed bytes.
+
+    def __str__(self) -> str:
+        return self.problem
 
 
 class Decoder(Protocol):
@@ -45,9 +54,10 @@ class Codec(NamedTuple):
     def decode(self, blocks: Blocks) -> Blocks:
         """Decode every member, or raise CodecError."""
         decoder: Decoder | None = None
-        members = zeros = 0
+        members = zeros = seen = 0
         data: bytes | memoryview
         for data in at_most(STEP_BYTES, blocks):
+            seen += len(data)
             while data:
                 if decoder is None:
                     if members and self.padding_unit:
@@ -55,23 +65,24 @@ class Codec(NamedTuple):
                         zeros, data = zeros + len(data) - len(unpadded), unpadded
                         if not data:
                             break
-                        self._check_padding(zeros)
+                        self._check_padding(zeros, seen - len(data))
                     decoder, damage = self.new_decoder()
                     members += 1
                 try:
                     yield from _drain(decoder, data)
                 except damage as error:
                     where = f" after member {members - 1}" if members > 1 else ""
-                    raise CodecError(f"damaged or not {self.name} data{where} ({error})") from None
+                    problem = f"damaged or not {self.name} data{where} ({error})"
+                    raise CodecError(problem, seen - len(data)) from None
                 data = b""
                 if decoder.eof:
                     data, decoder = decoder.unused_data, None
         if not members:
-            raise CodecError(f"has no bytes, so it is not a whole {self.name} file")
+            raise CodecError(f"has no bytes, so it is not a whole {self.name} file", 0)
         if decoder is not None:
             junk = ", or ends in junk" if members > 1 else ""
-            raise CodecError(f"the {self.name} data is truncated{junk}")
-        self._check_padding(zeros)
+            raise CodecError(f"the {self.name} data is truncated{junk}", seen)
+        self._check_padding(zeros, seen)
 
     def encode(self, blocks: Blocks) -> Blocks:
         encoder = self.new_encoder()
@@ -81,9 +92,31 @@ class Codec(NamedTuple):
         if encoded := encoder.flush():
             yield memoryview(encoded)
 
-    def _check_padding(self, zeros: int) -> None:
+    def decode_whole(self, data: memoryview, most: int) -> bytes | bytearray:
+        """Decode a stream that is in memory to at most `most` bytes, or raise CodecError."""
+        if len(data) <= STEP_BYTES:
+            # A small record takes one call. Anything else is left for `decode` to judge.
+            decoder, damage = self.new_decoder()
+            try:
+                decoded = decoder.decompress(data, STEP_BYTES)
+                if decoder.eof and not decoder.unused_data and len(decoded) <= most:
+                    return decoded
+            except damage:
+                pass
+        gathered = bytearray()
+        for block in self.decode(iter([data])):
+            if len(gathered) + len(block) > most:
+                raise CodecError(f"the {self.name} data expands to more than {most} bytes", 0)
+            gathered += block
+        return gathered
+
+    def encode_whole(self, data: memoryview) -> bytes:
+        encoder = self.new_encoder()
+        return encoder.compress(data) + encoder.flush()
+
+    def _check_padding(self, zeros: int, offset: int) -> None:
         if zeros and zeros % self.padding_unit:
-            raise CodecError(f"the {self.name} data has damaged padding")
+            raise CodecError(f"the {self.name} data has damaged padding", offset)
 
 
 def _drain(decoder: Decoder, data: bytes | memoryview) -> Blocks:
@@ -131,6 +164,7 @@ def _xz_encoder() -> Encoder:
     return lzma.LZMACompressor(preset=2)  # The default takes 94 MiB for each part.
 
 
+@cache
 def _zstd() -> ModuleType:
     from importlib import import_module
 
@@ -150,6 +184,33 @@ def _zstd_encoder() -> Encoder:
     return encoder
 
 
+@cache
+def _hadoop_streams() -> ModuleType:
+    # Cached, since an import statement costs more than decoding a small record.
+    from aiostream_mr.formats import hadoop_streams
+
+    return hadoop_streams
+
+
+def _deflate_decoder() -> tuple[Decoder, type[Exception]]:
+    return _hadoop_streams().ZlibMember(), ValueError
+
+
+def _deflate_encoder() -> Encoder:
+    from isal import isal_zlib
+
+    return isal_zlib.compressobj()
+
+
+def _block_decoder(name: str) -> tuple[Decoder, type[Exception]]:
+    return _hadoop_streams().BlockDecoder(name), ValueError
+
+
+def _block_encoder(name: str) -> Encoder:
+    encoder: Encoder = _hadoop_streams().BlockEncoder(name)
+    return encoder
+
+
 _BZIP2_SIGNATURES = tuple(b"BZh%d1AY&SY" % level for level in range(1, 10))
 CODECS = (
     Codec("gzip", ".gz", (b"\x1f\x8b\x08",), _gzip_decoder, _gzip_encoder, padding_unit=1),
@@ -157,7 +218,16 @@ CODECS = (
     Codec("xz", ".xz", (b"\xfd7zXZ\0",), _xz_decoder, _xz_encoder, padding_unit=4),
     Codec("zstd", ".zst", (b"\x28\xb5\x2f\xfd",), _zstd_decoder, _zstd_encoder),
 )
-_BY_SUFFIX = {codec.suffix: codec for codec in CODECS}
+# Hadoop's own formats have no signature, so only a name tells them.
+_ALL_CODECS = (
+    *CODECS,
+    Codec("deflate", ".deflate", (), _deflate_decoder, _deflate_encoder),
+    *(
+        Codec(name, f".{name}", (), partial(_block_decoder, name), partial(_block_encoder, name))
+        for name in ("snappy", "lz4")
+    ),
+)
+_BY_SUFFIX = {codec.suffix: codec for codec in _ALL_CODECS}
 
 
 def codec_for(path: str) -> Codec | None:
@@ -165,8 +235,8 @@ def codec_for(path: str) -> Codec | None:
 
 
 def codec_named(name: str) -> Codec:
-    for codec in CODECS:
+    for codec in _ALL_CODECS:
         if name.lower() in (codec.name, codec.suffix[1:]):
             return codec
-    choices = ", ".join(codec.name for codec in CODECS)
+    choices = ", ".join(codec.name for codec in _ALL_CODECS)
     raise SettingsError(f"unknown compression {name!r}; choose from {choices}")
