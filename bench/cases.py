@@ -89,6 +89,41 @@ WIDE = [
     feature("many-tasks", "--workers=128")._replace(reducers="1000", open_files=1024),
 ]
 
+SECONDARY_SORT = Case(
+    "secondary-sort",
+    SESSIONS,
+    "cat",
+    "cat",
+    flags=("--sort=-k1,1 -k2,2nr",),
+    sort_keys="-k1,1 -k2,2nr",
+)
+HADOOP_COUNT = WORD_COUNT._replace(hadoop=True)
+# A target of 0.8 allows 1.25 times the time.
+HADOOP = [
+    HADOOP_COUNT._replace(name="hadoop-wordcount", peers=(aiomr_on(WORD_COUNT),), target=0.8),
+    HADOOP_COUNT._replace(name="hadoop-vs-pipeline", peers=(PLAIN,), target=2.5),
+    SECONDARY_SORT._replace(
+        name="hadoop-secondary-sort",
+        hadoop=True,
+        flags=(
+            "-Dstream.num.map.output.key.fields=2",
+            "-Dmapreduce.partition.keypartitioner.options=-k1,1",
+            "-Dmapreduce.partition.keycomparator.options=-k1,1 -k2,2nr",
+            "-Dmapreduce.job.output.key.comparator.class=KeyFieldBasedComparator",
+            *("-partitioner", "KeyFieldBasedPartitioner"),
+        ),
+        peers=(aiomr_on(SECONDARY_SORT),),
+        target=0.8,
+    ),
+    HADOOP_COUNT._replace(
+        name="aggregate",
+        mapper=mawk("aggregated_words.awk"),
+        reducer="aggregate",
+        peers=(aiomr_on(HADOOP_COUNT),),
+        target=1,
+    ),
+]
+
 CORE_COUNTS = sorted({2**power for power in range(len(CPUS).bit_length())} | {len(CPUS)})
 SCALING = [
     case._replace(name=f"{case.name}@{cores}", cores=cores, peers=(PARALLEL,), target=None)
@@ -100,6 +135,7 @@ GROUPS = {
     "headline": [case._replace(floor=True) for case in HEADLINE],
     "memory": MEMORY,
     "startup": STARTUP,
+    "hadoop": HADOOP,
     "wide": WIDE,
     "scaling": SCALING,
 }

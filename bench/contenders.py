@@ -46,6 +46,7 @@ class Case(NamedTuple):
     cores: int = 0  # Pins the case to this many.
     floor: bool = False
     least_repeats: int = 1
+    hadoop: bool = False  # Through Hadoop's flags, whose parts are hashed rather than in order
 
 
 def quote(path: Path | str) -> str:
@@ -79,7 +80,22 @@ def big_sort(case: Case, place: Place) -> str:
     return sort(case, place, f"-S{case.memory or '2G'} --parallel={place.cores}")
 
 
+def run_streaming(case: Case, place: Place) -> str:
+    options = {
+        "-input": str(place.input),
+        "-mapper": case.mapper,
+        "-reducer": case.reducer,
+        "-numReduceTasks": str(place.cores) if case.reducers == "auto" else case.reducers,
+        "--tmp-dir": str(place.scratch),
+        "-output": str(place.output),
+    }
+    words = [word for flag, value in options.items() if value for word in (flag, value)]
+    return "exec " + shlex.join([find("aiomr"), "streaming", *case.flags, *words])
+
+
 def run_aiomr(case: Case, place: Place) -> str:
+    if case.hadoop:
+        return run_streaming(case, place)
     options = {
         "--input": "" if case.stdin else str(place.input),
         "--mapper": case.mapper,
@@ -150,7 +166,7 @@ def find(program: str) -> str:
 
 def command_line(contender: Contender, case: Case, place: Place, cpus: list[int]) -> str:
     """Return the contender's command under the case's limits, if its programs are installed."""
-    stages = [shlex.split(stage)[0] for stage in (case.mapper, case.reducer) if stage]
+    stages = [shlex.split(stage)[0] for stage in (case.mapper, case.reducer) if " " in stage]
     for program in (*contender.needs, *stages):
         find(program)
     command = contender.command(case, place)

@@ -87,10 +87,16 @@ def execute(command: str, watched_scratch: Path | None = None) -> Usage:
     return Usage(wall, cpu, peaks.rss_bytes, peaks.scratch_bytes)
 
 
-def digest(output: Path) -> str:
+def digest(case: Case, output: Path) -> str:
     """Hash a peer's file, or aiomr's parts decompressed and end to end."""
     hashed = hashlib.sha1()
-    for path in sorted(output.glob("part-*")) if output.is_dir() else [output]:
+    paths = sorted(output.glob("part-*")) if output.is_dir() else [output]
+    if case.hadoop and case.reducers != "0":
+        # A merge by key undoes the hashing, and keeps the order within each key.
+        merged = output.with_name("merged")
+        execute(f"sort -m -s -t$'\\t' -k1,1 {' '.join(map(quote, paths))} > {quote(merged)}")
+        paths = [merged]
+    for path in paths:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
             while block := file.read(2**20):
                 hashed.update(block)
@@ -117,7 +123,7 @@ def race(case: Case, place: Place, commands: dict[str, str], repeat: int) -> dic
         for name, command in commands.items():
             clear(place)
             runs[name].append(execute(command, place.scratch if case.memory else None))
-            found = digest(place.output)
+            found = digest(case, place.output)
             expected = expected or found
             if found != expected:
                 raise BenchError(
