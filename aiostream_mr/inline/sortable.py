@@ -8,7 +8,8 @@ from typing import Final
 
 import cython
 
-from aiostream_mr.inline.primitives import Bytes, Size
+from aiostream_mr.inline.primitives import U64, Bytes, Size, load64, store64
+from aiostream_mr.inline.words import EACH_BYTE, HIGH_BITS, first_flagged, flag_nonzero_bytes
 
 # A part takes at most twice its source's length, plus this.
 PART_OVERHEAD: Final = 16
@@ -56,6 +57,21 @@ def put_text(target: Bytes, to: Size, source: Bytes, start: Size, end: Size) -> 
     for at in range(start, end):
         to = put_byte(target, to, source[at])
     return end_part(target, to)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+def put_padded_text(target: Bytes, to: Size, source: Bytes, at: Size, end: Size) -> Size:
+    """Do as `put_text` does, a word at a time, between padded buffers."""
+    while at < end:
+        word: U64 = load64(source, at)
+        store64(target, to, word)
+        escaped: U64 = flag_nonzero_bytes(word & ~EACH_BYTE) ^ HIGH_BITS
+        if escaped and at + first_flagged(escaped) < end:
+            return put_text(target, to, source, at, end)
+        at, to = at + 8, to + 8
+    return end_part(target, to - (at - end))
 
 
 @cython.cfunc

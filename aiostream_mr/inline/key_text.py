@@ -1,0 +1,64 @@
+"""A key as Java's toString shows it, which is what its fields are cut from."""
+
+from typing import Final
+
+import cython
+
+from aiostream_mr.inline.numbers import load_signed, put_integer
+from aiostream_mr.inline.pairs import BOOLEAN, BYTES, NULL_TYPE, TYPED_BYTES
+from aiostream_mr.inline.primitives import Bytes, Size, copy, store64
+
+# The text takes at most three times the key's length, plus this.
+KEY_TEXT_OVERHEAD: Final = 32
+BOOLEAN_CODE: Final = 2
+LONG_CODE: Final = 4
+STRING_CODE: Final = 7
+# These spell their words when stored in little-endian.
+TRUE_WORD: Final = 0x65757274
+FALSE_WORD: Final = 0x65736C6166
+NULL_WORD: Final = 0x296C6C756E28
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+def has_key_text(code: Size) -> cython.bint:
+    """Say whether `put_key_text` takes typed bytes with this code."""
+    return 0 < code <= LONG_CODE or code == STRING_CODE
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+def hex_digit(number: Size) -> Size:
+    return number + (48 if number < 10 else 87)
+
+
+@cython.cfunc
+@cython.nogil
+def put_key_text(out: Bytes, to: Size, kind: Size, data: Bytes, start: Size, end: Size) -> Size:
+    """Write any key but text or a float, and return where it ends."""
+    if kind == BYTES:
+        at: Size
+        for at in range(start, end):
+            out[to], out[to + 1], out[to + 2] = (
+                hex_digit(data[at] >> 4),
+                hex_digit(data[at] & 15),
+                32,
+            )
+            to += 3
+        return to - (start < end)
+    if kind == NULL_TYPE:
+        store64(out, to, NULL_WORD)
+        return to + 6
+    if kind == TYPED_BYTES:
+        if data[start] == STRING_CODE:
+            copy(out, to, data, start + 5, end - start - 5)
+            return to + end - start - 5
+        if data[start] == BOOLEAN_CODE:
+            kind = BOOLEAN
+        start += 1
+    if kind == BOOLEAN:
+        store64(out, to, TRUE_WORD if data[start] else FALSE_WORD)
+        return to + (4 if data[start] else 5)
+    return put_integer(out, to, load_signed(data, start, end))
