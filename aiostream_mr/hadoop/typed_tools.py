@@ -53,5 +53,5 @@ def _create(path: str, blocks: Blocks) -> None:
         rename_new(staged, path)
         sync_folder(folder)
     finally:
-        with suppress(FileNotFoundError):
+        with suppress(OSError):
             os.unlink(staged)
