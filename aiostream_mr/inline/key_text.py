@@ -7,12 +7,10 @@ import cython
 from aiostream_mr.inline.numbers import load_signed, put_integer
 from aiostream_mr.inline.pairs import BOOLEAN, BYTES, NULL_TYPE, TYPED_BYTES
 from aiostream_mr.inline.primitives import Bytes, Size, copy, store64
+from aiostream_mr.inline.typed_codes import CODE_BOOLEAN, CODE_BYTE, CODE_LONG, CODE_STRING
 
 # The text takes at most three times the key's length, plus this.
 KEY_TEXT_OVERHEAD: Final = 32
-BOOLEAN_CODE: Final = 2
-LONG_CODE: Final = 4
-STRING_CODE: Final = 7
 # These spell their words when stored in little-endian.
 TRUE_WORD: Final = 0x65757274
 FALSE_WORD: Final = 0x65736C6166
@@ -24,7 +22,7 @@ NULL_WORD: Final = 0x296C6C756E28
 @cython.nogil
 def has_key_text(code: Size) -> cython.bint:
     """Say whether `put_key_text` takes typed bytes with this code."""
-    return 0 < code <= LONG_CODE or code == STRING_CODE
+    return CODE_BYTE <= code <= CODE_LONG or code == CODE_STRING
 
 
 @cython.cfunc
@@ -52,10 +50,10 @@ def put_key_text(out: Bytes, to: Size, kind: Size, data: Bytes, start: Size, end
         store64(out, to, NULL_WORD)
         return to + 6
     if kind == TYPED_BYTES:
-        if data[start] == STRING_CODE:
+        if data[start] == CODE_STRING:
             copy(out, to, data, start + 5, end - start - 5)
             return to + end - start - 5
-        if data[start] == BOOLEAN_CODE:
+        if data[start] == CODE_BOOLEAN:
             kind = BOOLEAN
         start += 1
     if kind == BOOLEAN:
