@@ -1,0 +1,45 @@
+"""The rare values that kernels leave to Python, and what to say about bad ones."""
+
+import math
+import re
+
+_SHOWN_BYTES = 60
+_SPACES = bytes(range(33))
+_DOUBLE = re.compile(
+    rb"([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?)[fFdD]?"
+    rb"|([+-]?0[xX](?:[\da-fA-F]+(?:\.[\da-fA-F]*)?|\.[\da-fA-F]+)[pP][+-]?\d+)[fFdD]?"
+    rb"|[+-]?(?:NaN|Infinity)"
+)
+
+
+def shown(text: bytes) -> str:
+    more = "..." if len(text) > _SHOWN_BYTES else ""
+    return repr(text[:_SHOWN_BYTES].decode(errors="replace")) + more
+
+
+def parse_double(value: bytes) -> float:
+    """Accept what Java's Double.parseDouble does."""
+    match = _DOUBLE.fullmatch(value.strip(_SPACES))
+    if match is None:
+        raise ValueError(f"the value {shown(value)} is not a number")
+    if match[2] is None:
+        return float(match[1] or match[0])
+    try:
+        return float.fromhex(match[2].decode())
+    except OverflowError:
+        return -math.inf if match[2].startswith(b"-") else math.inf
+
+
+def unwrapped(number: int, wraps: int) -> int:
+    return number + (wraps << 64)
+
+
+def long_problem(value: bytes) -> str:
+    return f"the value {shown(value)} is not a 64-bit integer"
+
+
+def weight_problem(value: bytes) -> str:
+    return (
+        f"in the value {shown(value)}, the weight after the last tab must be an integer"
+        " that keeps the item's total within 64 bits"
+    )
