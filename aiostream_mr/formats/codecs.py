@@ -94,6 +94,8 @@ class Codec(NamedTuple):
 
     def decode_whole(self, data: memoryview, most: int) -> bytes | bytearray:
         """Decode a stream that is in memory to at most `most` bytes, or raise CodecError."""
+        if not data:  # Inside a container, an empty stream may be stored as nothing.
+            return b""
         if len(data) <= STEP_BYTES:
             # A small record takes one call. Anything else is left for `decode` to judge.
             decoder, damage = self.new_decoder()

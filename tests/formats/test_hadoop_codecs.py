@@ -4,6 +4,7 @@ import struct
 import threading
 import tracemalloc
 import zlib
+from pathlib import Path
 
 import cramjam
 import pytest
@@ -63,6 +64,12 @@ def test_written_chunks_fit_hadoops_buffer(name, size):
     data = random.Random(1).randbytes(size + 5)
     assert encode(name, data, 999) == block(name, data[:size]) + block(name, data[size:])
     assert encode(name, b"") == bytes(4)
+
+
+@pytest.mark.parametrize(("name", "size"), [("snappy", 411), ("lz4", 354)])
+def test_files_that_hadoop_wrote_are_read(name, size):
+    data = decode(name, (Path(__file__).parent / "recorded" / f"part.{name}").read_bytes())
+    assert len(data) == size and data.count(b"\t") == data.count(b"\n") > 0
 
 
 @each_name

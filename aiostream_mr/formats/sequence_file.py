@@ -1,0 +1,62 @@
+"""Hadoop's SequenceFile: telling one, cutting it at sync markers, reading it and writing it."""
+
+import threading
+from contextlib import closing
+
+from aiostream_mr.blocks import Blocks
+from aiostream_mr.errors import InputError
+from aiostream_mr.formats.inputs import InputFile
+from aiostream_mr.formats.marks import cut_where, find_in_file, read_bytes
+from aiostream_mr.formats.pairs import Pairs, Types
+from aiostream_mr.formats.pieces import Piece
+from aiostream_mr.formats.raw import read_raw
+from aiostream_mr.formats.sequence_header import MAGIC, Fields, Header, read_header
+from aiostream_mr.formats.sequence_reader import read_body
+from aiostream_mr.formats.sequence_writer import write_pairs
+
+__all__ = ["cut", "is_sequence_file", "read_pairs", "read_types", "write_pairs"]
+
+
+def is_sequence_file(file: InputFile) -> bool:
+    """A pipe is never taken for one, since looking would use up its bytes."""
+    if file.size is None or file.size < len(MAGIC):
+        return False
+    return read_bytes(file, 0, len(MAGIC)) == MAGIC
+
+
+def read_types(file: InputFile) -> Types:
+    return _header(file).types
+
+
+def cut(file: InputFile, split_bytes: int) -> list[Piece]:
+    """Cut at the first sync marker from each multiple of split_bytes on."""
+    header = _header(file)
+
+    def next_sync(least: int) -> int | None:
+        # A block file has a marker right after its header, where a cut would gain nothing.
+        return find_in_file(file, header.sync, max(least, header.size + 1))
+
+    return cut_where(file, split_bytes, next_sync)
+
+
+def read_pairs(piece: Piece, stop: threading.Event) -> Pairs:
+    header = _header(piece.file)
+    return Pairs(_read_piece(piece, header, stop), header.types)
+
+
+def _read_piece(piece: Piece, header: Header, stop: threading.Event) -> Blocks:
+    file, start = piece.file, max(piece.start, header.size)
+    end = _size(file) if piece.length is None else piece.start + piece.length
+    with closing(read_raw(Piece(file, start, end - start), stop)) as raw:
+        yield from read_body(Fields(raw, file.name, start, end), header, stop)
+
+
+def _header(file: InputFile) -> Header:
+    with closing(read_raw(Piece(file, 0, None), threading.Event())) as raw:
+        return read_header(Fields(raw, file.name, 0, _size(file)))
+
+
+def _size(file: InputFile) -> int:
+    if file.size is None:
+        raise InputError(file.name, "a SequenceFile cannot be read from a pipe; save it to a file")
+    return file.size

@@ -1,0 +1,164 @@
+"""Records that run from a begin mark to the next end mark, as StreamXmlRecordReader reads them."""
+
+import re
+import threading
+from collections.abc import Generator
+from contextlib import closing
+from typing import NamedTuple, TypeAlias
+
+from aiostream_mr.blocks import BLOCK_BYTES, KIB, MAX_RECORD_BYTES, MIB, Blocks
+from aiostream_mr.errors import InputError, SettingsError
+from aiostream_mr.formats.codecs import codec_for
+from aiostream_mr.formats.inputs import InputFile
+from aiostream_mr.formats.marks import cut_where, find_in_file, read_bytes
+from aiostream_mr.formats.pairs import TEXTS, Pairs
+from aiostream_mr.formats.pieces import Piece
+from aiostream_mr.formats.raw import read_raw
+from aiostream_mr.formats.text import decompressed
+from aiostream_mr.formats.window import Window
+from aiostream_mr.formats.xml_kernel import copy_records
+
+# How far a regular expression may look, from where its match starts and back before that.
+MARK_BYTES = 64 * KIB
+CUT_ATTEMPTS = 100
+_CDATA_START, _CDATA_END = re.compile(rb"<!\[CDATA\["), re.compile(rb"\]\]>")
+_NO_END_MARK = "the record that starts here has no end mark"
+
+
+class _Rest(NamedTuple):
+    """Where a scan must be taken up again, and what is wrong if the input ends first."""
+
+    at: int
+    problem: str = ""
+
+
+_Scan: TypeAlias = Generator[memoryview, None, _Rest]
+
+
+class XmlRecords:
+    """With slow_match the marks are regular expressions, and do not count inside CDATA."""
+
+    def __init__(self, begin: bytes, end: bytes, slow_match: bool) -> None:
+        if not begin or not end:
+            raise SettingsError("the XML reader needs a begin mark and an end mark, neither empty")
+        self._begin, self._end = begin, end
+        self._patterns = (_compiled(begin), _compiled(end)) if slow_match else None
+
+    def cut(self, file: InputFile, split_bytes: int) -> list[Piece]:
+        # Only a scan from the start can tell whether a place is inside CDATA.
+        if self._patterns or file.size is None or codec_for(file.path):
+            return [Piece(file, 0, None)]
+        return cut_where(file, split_bytes, lambda least: self._between_records(file, least))
+
+    def read_pairs(self, piece: Piece, stop: threading.Event) -> Pairs:
+        return Pairs(self._read(piece, stop), TEXTS)
+
+    def _between_records(self, file: InputFile, least: int) -> int | None:
+        """Find the place after an end mark that no other mark overlaps.
+
+        Such a mark closes any record that is open, so none is open after it, whatever came before.
+        """
+        begin, end = self._begin, self._end
+        for _ in range(CUT_ATTEMPTS):
+            found = find_in_file(file, end, least)
+            if found is None:
+                break
+            after = found + len(end)
+            around = read_bytes(file, max(0, found - len(begin) + 1), after + len(begin) - 1)
+            before = read_bytes(file, max(0, found - len(end) + 1), after - 1)
+            if begin not in around and end not in before:
+                return after
+            least = found + 1
+        return None
+
+    def _read(self, piece: Piece, stop: threading.Event) -> Blocks:
+        name, codec = piece.file.name, codec_for(piece.file.path)
+        context = MARK_BYTES if self._patterns else 0
+        with closing(read_raw(piece, stop)) as raw:
+            window = Window(decompressed(raw, name, codec, stop) if codec else raw, piece.start)
+            at, more = 0, True
+            while more:
+                # An open record is scanned again, so doubling keeps a long one's cost linear.
+                wanted = min(2 * len(window.view) + 1, MAX_RECORD_BYTES + 4 * MARK_BYTES)
+                more = window.fill(wanted)
+                if self._patterns:
+                    rest = yield from _scan_patterns(*self._patterns, window.view, at, more)
+                else:
+                    rest = yield from self._scan_literals(window.view)
+                problem = "" if more else rest.problem
+                if len(window.view) - rest.at > MAX_RECORD_BYTES + 2 * MARK_BYTES:
+                    limit = f"the limit of {MAX_RECORD_BYTES // MIB} MiB"
+                    problem = f"{rest.problem or _NO_END_MARK} within {limit}"
+                if problem:
+                    note = " (the offset is in the decompressed data)" if codec else ""
+                    raise InputError(name, problem + note, window.offset + rest.at)
+                at = min(rest.at, context)
+                window.take(rest.at - at)
+
+    def _scan_literals(self, data: memoryview) -> _Scan:
+        begin, end = memoryview(self._begin), memoryview(self._end)
+        out, at = memoryview(bytearray(len(data) + 8)), 0  # Any one record fits.
+        while True:
+            at, filled = copy_records(begin, end, data, at, out)
+            if not filled:
+                return _Rest(at, _NO_END_MARK if data[at : at + len(begin)] == begin else "")
+            yield out[:filled]
+
+
+def _compiled(mark: bytes) -> re.Pattern[bytes]:
+    shown = mark.decode(errors="replace")
+    try:
+        pattern = re.compile(mark)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise SettingsError(f"the XML mark {shown!r} is no regular expression: {error}") from None
+    if pattern.match(b""):
+        raise SettingsError(f"the XML mark {shown!r} matches the empty string")
+    return pattern
+
+
+class _Finder:
+    """Searches forward in data. It keeps its last answer, so nothing is searched twice."""
+
+    def __init__(self, pattern: re.Pattern[bytes], data: memoryview) -> None:
+        self._pattern, self._data = pattern, data
+        self._span = (-1, -1)
+
+    def span_from(self, at: int) -> tuple[int, int]:
+        """Return the next match, which lies past the end of the data if there is none."""
+        if self._span[0] < at:
+            match = self._pattern.search(self._data, at)
+            self._span = match.span() if match else (len(self._data) + 1,) * 2
+        return self._span
+
+
+def _scan_patterns(
+    begin: re.Pattern[bytes], end: re.Pattern[bytes], data: memoryview, at: int, more: bool
+) -> _Scan:
+    # What is found or not found near the end of the data may change when more arrives.
+    settled = len(data) - MARK_BYTES if more else len(data)
+    begins, ends, sections = (_Finder(pattern, data) for pattern in (begin, end, _CDATA_START))
+    out, record = bytearray(), None
+    while True:
+        start, after = (begins if record is None else ends).span_from(at)
+        section, content = sections.span_from(at)
+        if section <= min(start, settled):
+            if not (closed := _CDATA_END.search(data, content)):
+                rest = _Rest(section, "the CDATA section that starts here does not end")
+                break
+            at = closed.end()
+        elif after > settled:
+            rest = _Rest(max(at, min(start, settled)))
+            break
+        elif record is None:
+            record, at = start, after
+        elif after == record:
+            raise SettingsError("the XML marks match an empty record")
+        else:
+            out += (after - record).to_bytes(4) + data[record:after] + bytes(4)
+            record, at = None, after
+            if len(out) >= BLOCK_BYTES:
+                yield memoryview(out)
+                out = bytearray()
+    if out:
+        yield memoryview(out)
+    return rest if record is None else _Rest(record, _NO_END_MARK)
