@@ -12,6 +12,7 @@ from aiostream_mr.errors import JobError, OutputClosed, SettingsError
 
 COMMANDS = {
     "run": ("run", "Run a job"),
+    "streaming": ("streaming", "Run a job from Hadoop Streaming's command line"),
 }
 EXAMPLES = """\
 examples:

@@ -9,6 +9,9 @@ from aiostream_mr.cli.terminal import say
 from aiostream_mr.engine.api import run
 from aiostream_mr.events import Event, Notice, TaskStderr
 
+# Every Hadoop command line has one of these.
+HADOOP_FLAGS = {"-input", "-output", "-mapper", "-reducer", "-help", "-info"}
+
 
 def show(event: Event) -> None:
     if isinstance(event, TaskStderr):
@@ -18,6 +21,10 @@ def show(event: Event) -> None:
 
 
 def main(words: list[str]) -> int:
+    if HADOOP_FLAGS.intersection(words):
+        from aiostream_mr.cli import streaming
+
+        return streaming.main(words)
     parser = flags.Parser("run", EXAMPLES)
     flags.add_job_flags(parser)
     job = flags.job_from(flags.parse(parser, words))

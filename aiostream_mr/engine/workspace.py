@@ -70,7 +70,11 @@ def _stage(file: Shipped, folder: str) -> None:
         raise SettingsError(f"{file.name} cannot be shipped into another shipped folder")
     try:
         os.makedirs(parent, exist_ok=True)
-        if os.path.isfile(file.source) and os.path.getsize(file.source) <= LARGEST_COPY_BYTES:
+        if file.unpack:
+            from aiostream_mr.engine.archives import unpack
+
+            unpack(file.source, target)
+        elif os.path.isfile(file.source) and os.path.getsize(file.source) <= LARGEST_COPY_BYTES:
             shutil.copyfile(file.source, target)
             os.chmod(target, 0o700)
         else:

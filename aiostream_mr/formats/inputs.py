@@ -58,7 +58,7 @@ def _matches(base: str, parts: list[str], folder: str) -> Iterator[str]:
     """Match parts below base. Unlike `glob`, this reports a folder that it cannot list."""
     path = os.path.join(folder, base)
     if not parts:
-        if _exists(path):
+        if path_exists(path):
             yield base or "."
     elif not _is_glob(parts[0]):
         yield from _matches(os.path.join(base, parts[0]), parts[1:], folder)
@@ -71,7 +71,7 @@ def _matches_among_entries(base: str, part: str, rest: list[str], folder: str) -
 
     if part == "**":
         yield from _matches(base, rest or ["*"], folder)
-    for entry in _entries(base, folder, hidden=part.startswith(HIDDEN)):
+    for entry in list_folder(base, folder, hidden=part.startswith(HIDDEN)):
         name = os.path.join(base, entry.name)
         if part != "**":
             if fnmatchcase(entry.name, part):
@@ -80,7 +80,7 @@ def _matches_among_entries(base: str, part: str, rest: list[str], folder: str) -
             yield from _matches_among_entries(name, part, rest, folder)
 
 
-def _exists(path: str) -> bool:
+def path_exists(path: str) -> bool:
     try:
         os.lstat(path)
     except (FileNotFoundError, NotADirectoryError):
@@ -88,7 +88,7 @@ def _exists(path: str) -> bool:
     return True
 
 
-def _entries(name: str, folder: str, hidden: bool = False) -> list[os.DirEntry[str]]:
+def list_folder(name: str, folder: str, hidden: bool = False) -> list[os.DirEntry[str]]:
     try:
         with os.scandir(os.path.join(folder, name)) as entries:
             return [entry for entry in entries if hidden or not entry.name.startswith(HIDDEN)]
@@ -98,19 +98,19 @@ def _entries(name: str, folder: str, hidden: bool = False) -> list[os.DirEntry[s
 
 def _files_at(name: str, folder: str, recursive: bool) -> Iterator[InputFile]:
     """Yield the file called name, or the entries of the folder called name."""
-    if file := _describe(name, folder):
+    if file := describe_file(name, folder):
         yield file
         return
-    for entry in sorted(_entries(name, folder), key=lambda entry: os.fsencode(entry.name)):
+    for entry in sorted(list_folder(name, folder), key=lambda entry: os.fsencode(entry.name)):
         inner = os.path.join(name, entry.name)
-        if file := _describe(inner, folder):
+        if file := describe_file(inner, folder):
             yield file
         elif not recursive:
             everything = os.path.join(name, "**")
             raise InputError(inner, f"is a subfolder; to read subfolders too, give '{everything}'")
 
 
-def _describe(name: str, folder: str) -> InputFile | None:
+def describe_file(name: str, folder: str) -> InputFile | None:
     """Return None for a folder."""
     path = os.path.join(folder, name)
     if ".." not in path.split("/"):  # After a link, `..` is not the folder that it seems to be.

@@ -63,6 +63,10 @@ _WORKAROUNDS = {
 }
 
 
+def short_names() -> dict[str, list[str]]:
+    return {role: list(dict.fromkeys(names.values())) for role, names in _CLASSES.items()}
+
+
 def find(role: str, name: str) -> str | None:
     """Return the canonical short name of a built-in class, or None."""
     return _CLASSES[role].get(name.strip())
@@ -76,7 +80,7 @@ def resolve(role: str, name: str) -> str:
 
     short = name.rpartition(".")[2].lower()
     nearest, *others = sorted(
-        dict.fromkeys(_CLASSES[role].values()),
+        short_names()[role],
         key=lambda known: -SequenceMatcher(None, short, known.lower()).ratio(),
     )
     sentences = [

@@ -35,7 +35,7 @@ class Finder(NamedTuple):
         if not os.path.isfile(file):
             return None
         wins = "/" in word or word in self.shipped or not self.on_path(word)
-        return file if wins or _head(file).removeprefix(_BOM).startswith(b"#!") else None
+        return file if wins or is_script(file) else None
 
     def launch(self, word: str) -> Launch:
         """Return how to run word, or raise SettingsError if that cannot work."""
@@ -89,6 +89,10 @@ class Finder(NamedTuple):
 
     def _error(self, problem: str) -> SettingsError:
         return SettingsError(f"{self.role}: {problem}")
+
+
+def is_script(file: str) -> bool:
+    return _head(file).removeprefix(_BOM).startswith(b"#!")
 
 
 def _head(file: str) -> bytes:

@@ -1,0 +1,69 @@
+"""A job's log in Hadoop's words, which tools that drive Hadoop know how to read."""
+
+import time
+
+from aiostream_mr.cli.terminal import say
+from aiostream_mr.errors import JobError, TaskFailed
+from aiostream_mr.events import (
+    Event,
+    JobStarted,
+    Notice,
+    PhaseStarted,
+    Result,
+    TaskFinished,
+    TaskStarted,
+    TaskStderr,
+)
+
+JOB, STREAM_JOB, TASK = "mapreduce.Job", "streaming.StreamJob", "streaming.PipeMapRed"
+
+
+def log(level: str, logger: str, *messages: str) -> None:
+    now = time.time()
+    stamp = f"{time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(now))},{int(now % 1 * 1000):03d}"
+    if messages:
+        say("\n".join(f"{stamp} {level} {logger}: {message}" for message in messages))
+
+
+def log_output(label: object, text: str) -> None:
+    log("INFO", TASK, *(f"[{label}] {line}" for line in text.splitlines()))
+
+
+class JobLog:
+    def __init__(self, verbose: bool) -> None:
+        self._verbose = verbose
+        self._job_id = ""
+        self.is_submitted = False  # The settings, input and output have all been accepted.
+
+    def show(self, event: Event) -> None:
+        if isinstance(event, JobStarted):
+            self._job_id = event.job_id
+            log("INFO", JOB, f"Running job: {event.job_id}")
+        elif isinstance(event, PhaseStarted):
+            self.is_submitted = True
+            log("INFO", JOB, f" map {0 if event.phase == 'map' else 100}% reduce 0%")
+        elif isinstance(event, TaskStderr):
+            log_output(event.task, event.text)
+        elif isinstance(event, Notice):
+            log("WARN", STREAM_JOB, event.text)
+        elif self._verbose and isinstance(event, TaskStarted):
+            log("INFO", JOB, f"Task {event.task} started on {event.source}")
+        elif self._verbose and isinstance(event, TaskFinished):
+            log("INFO", JOB, f"Task {event.task} done")
+
+    def succeeded(self, result: Result, output: object) -> None:
+        lines = [f"Counters: {sum(map(len, result.counters.values()))}"]
+        for group, counters in result.counters.items():
+            lines += [f"\t{group}", *(f"\t\t{name}={value}" for name, value in counters.items())]
+        log("INFO", JOB, f" map 100% reduce {100 if result.reduce_tasks else 0}%")
+        log("INFO", JOB, f"Job {self._job_id} completed successfully", "\n".join(lines))
+        log("INFO", STREAM_JOB, f"Output directory: {output}")
+
+    def failed(self, error: JobError) -> None:
+        if isinstance(error, TaskFailed):
+            log("INFO", JOB, f"Task Id : {error.attempt_id}, Status : FAILED\nError: {error}")
+        else:
+            log("ERROR", STREAM_JOB, str(error))
+        if self.is_submitted:
+            log("INFO", JOB, f"Job {self._job_id} failed with state FAILED")
+            log("ERROR", STREAM_JOB, "Job not successful!")

@@ -1,0 +1,84 @@
+"""`aiomr streaming`."""
+
+import os
+
+from aiostream_mr.cli.hadoop_log import STREAM_JOB, JobLog, log
+from aiostream_mr.cli.launch import launch
+from aiostream_mr.engine.api import run
+from aiostream_mr.errors import (
+    InputError,
+    JobError,
+    OutputClosed,
+    OutputError,
+    SettingsError,
+    TaskFailed,
+)
+from aiostream_mr.events import Event, PhaseStarted
+from aiostream_mr.hadoop import usage
+from aiostream_mr.hadoop.options import Options
+from aiostream_mr.hadoop.paths import Locate, find_input_files, local_path
+from aiostream_mr.hadoop.properties import Properties
+from aiostream_mr.hadoop.translate import Translation, translate
+
+FAILED, REFUSED = 1, 5  # Hadoop's exit statuses.
+
+
+def main(words: list[str], locate: Locate = local_path) -> int:
+    is_tool = words[:1] in (["dumptb"], ["loadtb"])
+    try:
+        if is_tool:
+            _run_tool(words[0], words[1:], locate)
+            return 0
+        options = Options(words)
+        if options.has("help") or options.has("info"):
+            print(usage.info() if options.has("info") else usage.HELP)
+            return 0
+        return _run_job(translate(words, os.getcwd(), locate=locate))
+    except OutputClosed:
+        raise
+    except JobError as error:
+        log("ERROR", STREAM_JOB, str(error))
+        return REFUSED if isinstance(error, InputError) and not is_tool else FAILED
+
+
+def _run_tool(tool: str, paths: list[str], locate: Locate) -> None:
+    from aiostream_mr.hadoop import typed_tools
+
+    if tool == "dumptb" and paths:
+        patterns = [locate(path, "input") for path in paths]
+        typed_tools.dumptb(find_input_files(patterns, os.getcwd(), Properties()))
+    elif len(paths) == 1:
+        typed_tools.loadtb(locate(paths[0], "output"))
+    else:
+        raise SettingsError(f"usage: aiomr streaming {tool} PATH")
+
+
+def _run_job(translation: Translation) -> int:
+    log("WARN", STREAM_JOB, *translation.warnings)
+    release_parent = None
+    if translation.background:
+        from aiostream_mr.cli.background import detach
+
+        release_parent = detach()
+    if translation.verbose:
+        properties = sorted(translation.settings.properties.items())
+        log("INFO", STREAM_JOB, *(f"{name}={value}" for name, value in properties))
+    job_log = JobLog(translation.verbose)
+
+    def on_event(event: Event) -> None:
+        job_log.show(event)
+        if release_parent and isinstance(event, PhaseStarted):
+            release_parent()
+
+    try:
+        result = launch(run(translation.job, on_event=on_event))
+    except JobError as error:
+        job_log.failed(error)
+        if isinstance(error, TaskFailed) and translation.debug_commands:
+            from aiostream_mr.cli.debug_script import run_debug_script
+
+            run_debug_script(translation, error)
+        is_refusal = isinstance(error, InputError | OutputError) and not job_log.is_submitted
+        return REFUSED if is_refusal else FAILED
+    job_log.succeeded(result, translation.job.output)
+    return 0

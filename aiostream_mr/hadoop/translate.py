@@ -1,0 +1,196 @@
+"""From Hadoop Streaming's command line to a Job."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+from urllib.parse import quote_plus, unquote_plus
+
+from aiostream_mr.engine.variables import file_uri
+from aiostream_mr.errors import SettingsError
+from aiostream_mr.events import Phase
+from aiostream_mr.hadoop import classes
+from aiostream_mr.hadoop.advice import warnings_about
+from aiostream_mr.hadoop.dialect import HadoopDialect
+from aiostream_mr.hadoop.options import Options
+from aiostream_mr.hadoop.paths import Locate, find_input_files, local_path, split_at_commas
+from aiostream_mr.hadoop.properties import Properties, read_conf_files, temporary_folder
+from aiostream_mr.hadoop.property_names import (
+    CLASS_PROPERTIES,
+    COMMAND_PROPERTIES,
+    COMPRESS,
+    INPUT_DIR,
+    STREAMS,
+)
+from aiostream_mr.hadoop.settings import Builtin, Settings, Step
+from aiostream_mr.hadoop.shipping import cache_for
+from aiostream_mr.hadoop.words import Commands
+from aiostream_mr.job import MAX_REDUCERS, Job, Program, require_count
+
+REDUCERS = "mapreduce.job.reduces"
+_PHASES: tuple[Phase, ...] = ("map", "reduce")
+_OPTION_PROPERTIES = {
+    "numReduceTasks": [REDUCERS],
+    "io": STREAMS,
+    "mapdebug": ["mapreduce.map.debug.script"],
+    "reducedebug": ["mapreduce.reduce.debug.script"],
+    **{role: CLASS_PROPERTIES[role][:1] for role in ("inputformat", "outputformat", "partitioner")},
+}
+
+
+class Translation(NamedTuple):
+    job: Job
+    settings: Settings
+    warnings: list[str]
+    background: bool
+    verbose: bool
+    debug_commands: Mapping[Phase, Program]  # To run when a task of that phase fails.
+
+
+def translate(words: Sequence[str], folder: str, *, locate: Locate = local_path) -> Translation:
+    """Raise InputError if the input is not there, and SettingsError for all else."""
+    options, folder = Options(words), os.path.abspath(folder)
+    output = options.first("output")
+    if output is None or not options.has("input"):
+        missing = " and ".join(f"-{name}" for name in ("input", "output") if not options.has(name))
+        raise SettingsError(f"{missing} must be given (see `aiomr streaming -help`)")
+    properties = Properties(
+        read_conf_files(os.path.join(folder, locate(path, "file")) for path in options.all("conf")),
+        options.assignments("D"),
+        options.assignments("jobconf"),
+        _set_by_options(options),
+    )
+    output = locate(properties.expand(output, "-output"), "output")
+    texts = (properties.expand(text, "-input") for text in options.all("input"))
+    patterns = [locate(path, "input") for text in texts for path in split_at_commas(text)]
+    uris = (file_uri(os.path.normpath(os.path.join(folder, path))) for path in patterns)
+    properties = properties.overridden({INPUT_DIR: ",".join(uris)})
+
+    env = _job_env(options, properties)
+    cache = cache_for(options, properties, folder, locate)
+    commands = Commands(cache, folder, env.get("PATH", os.environ.get("PATH", os.defpath)))
+    settings = _settings(properties, commands, patterns, options.has("lazyOutput"))
+    job = Job(
+        inputs=patterns,
+        output=output,
+        reducers=settings.reducers,
+        env=env,
+        files=cache.files,
+        folder=folder,
+        dialect=partial(HadoopDialect, settings),
+        **{"tmp_dir": _scratch_folder(properties), **_own_flags(options)},
+    )
+    return Translation(
+        job,
+        settings,
+        warnings_about(options, settings),
+        background=options.has("background"),
+        verbose=options.has("verbose") or options.has("debug"),
+        debug_commands={
+            phase: commands.program(f"-{phase}debug", text)
+            for phase in _PHASES
+            if (text := properties.get(f"mapreduce.{phase}.debug.script"))
+        },
+    )
+
+
+def _set_by_options(options: Options) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for option, names in _OPTION_PROPERTIES.items():
+        if text := options.first(option):
+            values.update(dict.fromkeys(names, text))
+    for role, name in COMMAND_PROPERTIES.items():
+        text = options.first(role)
+        if role == "reducer" and text == "NONE":
+            values[REDUCERS] = "0"
+        elif text is not None:
+            values[name] = quote_plus(os.fsencode(text or " "))  # An empty one would be unset.
+    if reader := options.first("inputreader"):
+        values["stream.recordreader.class"], *arguments = reader.split(",")
+        for name, _, value in (argument.partition("=") for argument in arguments):
+            values[f"stream.recordreader.{name}"] = value
+    return values
+
+
+def _settings(
+    properties: Properties, commands: Commands, patterns: list[str], lazy_output: bool
+) -> Settings:
+    reducers = properties.int(REDUCERS)
+    require_count(f"-numReduceTasks ({REDUCERS})", reducers, 0, MAX_REDUCERS)
+    reducer = _step("reducer", properties, commands) if reducers else None
+    takes_combiner = reducers and reducer != Builtin("aggregate")
+    reader = properties.under("stream.recordreader.") if _class("inputreader", properties) else None
+    input_format = _class("inputformat", properties) or "TextInputFormat"
+    output_format = _class("outputformat", properties) or "TextOutputFormat"
+    is_multiple = output_format == "MultipleTextOutputFormat"  # It opens parts on first use.
+    codec = properties.get(f"{COMPRESS}.codec") if properties.flag(COMPRESS) else None
+    return Settings(
+        properties=properties,
+        mapper=_step("mapper", properties, commands),
+        combiner=_step("combiner", properties, commands) if takes_combiner else None,
+        reducer=reducer,
+        reducers=reducers,
+        input_format="KeyValueTextInputFormat" if reader else input_format,
+        input_reader=reader and {name: reader[name] for name in reader if name != "class"},
+        output_format="TextOutputFormat" if is_multiple else output_format,
+        partitioner=_class("partitioner", properties) or "HashPartitioner",
+        comparator=_class("comparator", properties),
+        codec=codec and classes.resolve("codec", codec),
+        lazy_output=lazy_output or is_multiple,
+        phase_env={phase: _phase_env(phase, properties) for phase in _PHASES},
+        input_files=find_input_files(patterns, commands.folder, properties),
+    )
+
+
+def _class(role: str, properties: Properties) -> str | None:
+    name = next(filter(None, map(properties.get, CLASS_PROPERTIES[role])), None)
+    return name and classes.resolve("reducer" if role == "combiner" else role, name)
+
+
+def _step(role: str, properties: Properties, commands: Commands) -> Step:
+    if encoded := properties.get(COMMAND_PROPERTIES[role]):
+        return commands.step(role, unquote_plus(encoded, errors="surrogateescape"))
+    name = _class(role, properties)
+    return Builtin(name) if name else None
+
+
+def _job_env(options: Options, properties: Properties) -> dict[str, str]:
+    given = options.assignments("cmdenv")
+    return {
+        "HADOOP_ROOT_LOGGER": "",
+        **{name: properties.expand(value, f"-cmdenv {name}") for name, value in given.items()},
+        "TMPDIR": temporary_folder(),
+    }
+
+
+def _phase_env(phase: Phase, properties: Properties) -> dict[str, str]:
+    """Read `A=1,B=$A:2` lists, and the properties that each set one variable."""
+    name = f"mapreduce.{phase}.env"
+    listed = properties.get(name) or properties.get("mapred.child.env") or ""
+    pairs = (entry.partition("=") for entry in re.split(r",\s*(?=\w+=)", listed.strip()))
+    given = {variable: value for variable, equals, value in pairs if equals and variable}
+    env: dict[str, str] = {}
+
+    def value_of(reference: re.Match[str]) -> str:
+        variable = reference[1] or reference[2]
+        return env.get(variable, os.environ.get(variable, ""))
+
+    for variable, value in {**given, **properties.under(f"{name}.")}.items():
+        env[variable] = re.sub(r"\$([A-Za-z_]\w*)|\$\{([A-Za-z_]\w*)\}", value_of, value)
+    return env
+
+
+def _scratch_folder(properties: Properties) -> str | None:
+    folders = (properties.get("mapreduce.cluster.local.dir") or "").split(",")
+    return properties.get("stream.tmpdir") or folders[0].strip() or None
+
+
+def _own_flags(options: Options) -> dict[str, Any]:
+    if not options.own_words:
+        return {}
+    from aiostream_mr.cli import flags
+
+    parser = flags.Parser("streaming", "")
+    flags.add_job_flags(parser)
+    return flags.parse(parser, options.own_words)
