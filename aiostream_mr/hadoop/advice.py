@@ -113,6 +113,9 @@ def _unmet_needs(settings: Settings) -> dict[str, str]:
     unmet["mapreduce.job.output.group.comparator.class"] = (
         f"on a streaming job; to bring keys to one reducer, use {partitioner}"
     )
+    unmet["mapreduce.input.linerecordreader.line.maxlength"] = (
+        "here, where no line is skipped; filter long lines in the mapper"
+    )
     for end in ("input", "output"):
         unmet[f"mongo.job.{end}.format"] = (
             "in Hadoop Streaming: records are read and written as text"

@@ -85,7 +85,7 @@ def resolve(role: str, name: str) -> str:
     )
     sentences = [
         f"the {role} class {name} is not built in, and aiomr runs no Java.",
-        f"The nearest is {nearest}" + (f"; the others are {', '.join(others)}." if others else "."),
+        f"The nearest is {nearest}" + (f"; other choices: {', '.join(others)}." if others else "."),
         _WORKAROUNDS.get(role, ""),
     ]
     raise SettingsError(" ".join(sentences).rstrip())
