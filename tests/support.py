@@ -24,7 +24,7 @@ def aiomr(*words, stdin=b"", status=0, env=None, **options):
     )
     done.stderr = done.stderr.decode(errors="replace")
     assert done.returncode == status, done.stderr
-    assert 'aiostream_mr/' not in done.stderr or "Traceback" not in done.stderr
+    assert "aiostream_mr/" not in done.stderr or "Traceback" not in done.stderr
     return done
 
 

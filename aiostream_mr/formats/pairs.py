@@ -49,6 +49,8 @@ TEXTS = Types(Writable.TEXT, Writable.TEXT)
 class Pairs(NamedTuple):
     blocks: Blocks  # Each holds whole pairs.
     types: Types
+    # Returns the pairs so far and their size in Java, if their maker counts them in passing.
+    tally: Callable[[], tuple[int, int]] | None = None
 
 
 # Converts block[at:] into a buffer, as far as fits. Returns the new `at` and the bytes written.

@@ -17,8 +17,8 @@ KEYS_ONLY = Types(Writable.TEXT, Writable.NULL)
 def from_lines(blocks: Blocks, separator: bytes, key_fields: int, whole: WholeLines) -> Pairs:
     """With no key fields, each line is a key with a null value."""
     lines = whole(in_memory(tidy_lines(blocks, LF)), None)
-    pairs = converted(lines, LineCutter(separator, key_fields).step)
-    return Pairs(pairs, TEXTS if key_fields else KEYS_ONLY)
+    cutter = LineCutter(separator, key_fields)
+    return Pairs(converted(lines, cutter.step), TEXTS if key_fields else KEYS_ONLY, cutter.tally)
 
 
 def to_lines(

@@ -2,6 +2,7 @@
 
 import cython
 
+from aiostream_mr.inline.numbers import vint_size
 from aiostream_mr.inline.pairs import PAIR_OVERHEAD, read_pair
 from aiostream_mr.inline.primitives import U64, Bytes, Size, bytes_of, compare, copy, store64
 from aiostream_mr.inline.search import find_text
@@ -45,6 +46,8 @@ class LineCutter:
     fields: Size
     offset: Size
     hidden_bytes: Size
+    lines: Size
+    java_bytes: Size
 
     def __init__(
         self,
@@ -60,6 +63,10 @@ class LineCutter:
         self.delimiter, self.delimiter_length = bytes_of(self.marks[1]), len(self.marks[1])
         self.drops_cr = delimiter is None
         self.fields, self.offset, self.hidden_bytes = fields, offset, hidden_bytes
+        self.lines = self.java_bytes = 0
+
+    def tally(self) -> tuple[int, int]:
+        return self.lines, self.java_bytes
 
     def step(self, block: memoryview, at: Size, target: memoryview) -> tuple[int, int]:
         data: Bytes = bytes_of(block)
@@ -85,10 +92,14 @@ class LineCutter:
                 else:
                     key_end: Size = self.key_end(data, at, end)
                     value = min(end, key_end + self.separator_length)
+                    self.java_bytes += vint_size(key_end - at) + key_end - at
+                    if self.fields:
+                        self.java_bytes += vint_size(end - value) + end - value
                     store_big32(out, to, key_end - at)
                     to = copy_item(out, to + 4, data, at, key_end, size)
                 store_big32(out, to, end - value)
                 to = copy_item(out, to + 4, data, value, end, size)
+                self.lines += 1
                 at = following
         return at, to
 

@@ -25,11 +25,16 @@ def counted_lines(attempt: Attempt, feed: Feed, name: str) -> Feed:
 
 def counted(attempt: Attempt, pairs: Pairs, name: str, size_name: str | None = None) -> Pairs:
     def blocks() -> Blocks:
+        count = size = 0
         for block in pairs.blocks:
-            count, size = serialized_bytes(block, pairs.types)
-            attempt.own_counters[GROUP, name] += count
+            if pairs.tally:
+                count, size = pairs.tally()
+            else:
+                more, larger = serialized_bytes(block, pairs.types)
+                count, size = count + more, size + larger
+            attempt.own_counters[GROUP, name] = count
             if size_name:
-                attempt.own_counters[GROUP, size_name] += size
+                attempt.own_counters[GROUP, size_name] = size
             yield block
 
     start_counters(attempt, name, size_name or name)

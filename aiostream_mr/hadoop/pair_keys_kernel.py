@@ -1,4 +1,4 @@
-"""Sort keys for pairs: the partition, the comparator's slices, the key, and the value."""
+"""Sort keys for pairs: the partition, the comparator's slices, and the key."""
 
 from array import array
 from collections.abc import Sequence
@@ -60,7 +60,6 @@ class PairKeyEncoder(KeyEncoder):
     separator: Bytes
     separator_length: Size
     key_type: Size
-    value_type: Size
     partitioner: Size
     reducers: U32
     width: Size
@@ -78,12 +77,13 @@ class PairKeyEncoder(KeyEncoder):
         compared: Sequence[Sequence[int]],
         separator: bytes,
     ) -> None:
+        KeyEncoder.__init__(self, True)
         numbers = array("q", [number for spec in (*hashed, *compared) for number in spec])
         self.memory = memoryview(numbers).cast("B"), memoryview(separator)
         self.hashed_count, self.spec_count = len(hashed), len(hashed) + len(compared)
         self.specs = i64s_at(bytes_of(self.memory[0]), 0, len(numbers))
         self.separator, self.separator_length = bytes_of(self.memory[1]), len(separator)
-        self.key_type, self.value_type = types
+        self.key_type = types[0]
         self.partitioner, self.reducers = partitioner, reducers
         self.width = partition_width(reducers)
         self.needs_text = self.key_type != TEXT and (
@@ -124,7 +124,7 @@ class PairKeyEncoder(KeyEncoder):
     ) -> Size:
         key: Size = start + (8 if self.partitioner == EXPLICIT else 4)
         key_end: Size = start + 4 + load_big32(data, start)
-        limit -= 2 * (end - start) + PART_OVERHEAD  # For the partition, the key and the value.
+        limit -= 2 * (key_end - start) + PART_OVERHEAD  # For the partition and the key.
         if self.needs_text:
             limit -= 3 * (key_end - key) + KEY_TEXT_OVERHEAD
         if to > limit:
@@ -153,13 +153,8 @@ class PairKeyEncoder(KeyEncoder):
             if to < 0:
                 return -1
         if self.key_type <= TYPED_BYTES:
-            to = put_padded_text(out, to, data, key, key_end)
-        else:
-            to = put_fixed(out, to, self.key_type, data, key, key_end)
-        if self.value_type > TYPED_BYTES:
-            return to  # Values of one width are put in order by the record that follows.
-        # The record starts with the key's length, whose first byte can end the value if it is 0.
-        return put_padded_text(out, to, data, key_end + 4, end) - (data[start] == 0)
+            return put_padded_text(out, to, data, key, key_end)
+        return put_fixed(out, to, self.key_type, data, key, key_end)
 
     @cython.cfunc
     @cython.inline

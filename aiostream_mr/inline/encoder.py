@@ -16,11 +16,16 @@ from aiostream_mr.inline.batch import (
     start_batch,
 )
 from aiostream_mr.inline.primitives import Bytes, Size, U32s, bytes_of
-from aiostream_mr.inline.words import copy_padded
+from aiostream_mr.inline.words import copy_padded, load_big32
 
 
 @cython.cclass
 class KeyEncoder:
+    pairs: cython.bint
+
+    def __init__(self, pairs: cython.bint = False) -> None:
+        self.pairs = pairs
+
     @cython.cfunc
     @cython.nogil
     def put_key(
@@ -49,7 +54,14 @@ class KeyEncoder:
                 to: Size = self.put_key(out, body, limit, data, start, start + length)
                 if to < 0 or to > limit:
                     break
-                copy_padded(out, to, data, start, length)
+                if self.pairs:
+                    # Without the value's length, values compare as bytes. The merger puts it back.
+                    key: Size = 4 + load_big32(data, start)
+                    length -= 4
+                    copy_padded(out, to, data, start, key)
+                    copy_padded(out, to + key, data, start + key + 4, length - key)
+                else:
+                    copy_padded(out, to, data, start, length)
                 add_row(out_words, body, to - body + length, to - body, words[row + ROW_COUNT])
                 done += 1
         return done, done == rows

@@ -20,6 +20,7 @@ from aiostream_mr.inline.sortable import (
     is_digit,
     put_byte,
     put_decimal,
+    put_padded_text,
     put_text,
     skip_digits,
 )
@@ -125,6 +126,7 @@ class FieldKeyEncoder(KeyEncoder):
     units: Bytes
 
     def __init__(self, keys: Sequence[Sequence[int]], separator: bytes) -> None:
+        KeyEncoder.__init__(self)
         numbers = memoryview(array("q", [number for key in keys for number in key])).cast("B")
         units = bytes(b"KMGTPEZYRQ".find(byte) + 1 for byte in range(256))
         self.memory = numbers, memoryview(separator), memoryview(units)
@@ -210,7 +212,7 @@ class FieldKeyEncoder(KeyEncoder):
                 if not is_ignored(data[at], flags):
                     to = put_byte(out, to, folded(data[at], flags))
             return end_part(out, to)
-        to = put_text(out, to, data, start, end)
+        to = put_padded_text(out, to, data, start, end)
         if flags & AS_PREFIX:
             return put_text(out, to - 1, self.separator, 0, self.separator_length)
         return to

@@ -103,11 +103,16 @@ class Merge:
                 if form == merge_kernel.ENTRIES:
                     yield body
                     continue
+                record = body[skip:]
                 for _ in range(count):
-                    yield body[skip:]
-                    if form == merge_kernel.LINES:
-                        yield NEWLINE
+                    yield from [record, NEWLINE] if form == merge_kernel.LINES else [_pair(record)]
         raise Stopped
+
+
+def _pair(record: memoryview) -> memoryview:
+    """Put back the value's length, which runs leave out."""
+    key = 4 + int.from_bytes(record[:4])
+    return memoryview(b"".join([record[:key], (len(record) - key).to_bytes(4), record[key:]]))
 
 
 class Windows:

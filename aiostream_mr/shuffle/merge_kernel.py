@@ -38,7 +38,9 @@ from aiostream_mr.inline.words import (
     PADDING,
     copy_padded,
     first_bytes,
+    load_big32,
     shared_length,
+    store_big32,
     swap_bytes,
 )
 
@@ -256,7 +258,6 @@ class Merger:
     def merge(self, out: Bytes, room: Size) -> Size:
         states: I64s = self.states
         winner: Size = self.winner
-        ending: Size = 1 if self.form == LINES else 0
         to: Size = 0
         self.stopped = FINISHED
         while states[winner * STATE_FIELDS + BODY] >= 0:
@@ -266,12 +267,20 @@ class Merger:
             length: Size = states[state + LENGTH]
             skip: Size = states[state + SKIP]
             count: Size = states[state + COUNT]
-            if self.form != ENTRIES:
+            if self.form == PAIRS:
+                key: Size = 4 + load_big32(data, body + skip)
+                while count and to + length - skip < room:
+                    copy_padded(out, to, data, body + skip, key)
+                    store_big32(out, to + key, length - skip - key)
+                    copy_padded(out, to + key + 4, data, body + skip + key, length - skip - key)
+                    to += length - skip + 4
+                    count -= 1
+            elif self.form == LINES:
                 while count and to + length - skip < room:
                     copy_padded(out, to, data, body + skip, length - skip)
                     to += length - skip
                     out[to] = LF
-                    to += ending
+                    to += 1
                     count -= 1
             elif count and (to + MAX_HEADER + length < room or not to):
                 note_entry(self.marks, length, skip, count)
