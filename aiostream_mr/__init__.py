@@ -14,7 +14,8 @@ _NAMES = {
     "engine.api": "run",
     "errors": "InputError JobError MachineError OutputClosed OutputError RecordError "
     "SettingsError TaskFailed",
-    "events": "Event JobStarted Notice PhaseStarted Result Task TaskFinished TaskStarted TaskStderr Timings",
+    "events": "Event JobStarted Notice PhaseStarted Result Task TaskFinished TaskRetried "
+    "TaskStarted TaskStderr Timings",
     "job": "Job",
 }
 _HOMES = {name: home for home, names in _NAMES.items() for name in names.split()}

@@ -56,24 +56,28 @@ class ProgramError(JobError):
 class TaskFailed(JobError):
     """A mapper, combiner or reducer failed on its last attempt."""
 
-    def __init__(self, task: str, attempt_id: str, source: str, failure: ProgramError) -> None:
-        super().__init__(task, attempt_id, source, failure)
+    def __init__(
+        self, task: str, attempt_id: str, source: str, failure: ProgramError, replay: str
+    ) -> None:
+        super().__init__(task, attempt_id, source, failure, replay)
         self.task, self.attempt_id, self.source, self.failure = task, attempt_id, source, failure
+        self.replay = replay  # For Job.replay.
         self.role, self.command = failure.role, failure.command
         self.status, self.stderr_tail = failure.status, failure.stderr_tail
 
     def __str__(self) -> str:
-        lines = [
-            f"task {self.task} failed: the {self.failure}",
-            f"  command: {self.command}",
-            f"  input:   {self.source}",
-        ]
-        if self.failure.hint:
-            lines.append(f"  hint:    {self.failure.hint}")
+        facts = {"command": self.command, "input": self.source, "hint": self.failure.hint}
+        lines = [f"task {self.task} failed: the {self.failure}"]
+        lines += (f"  {name + ':':<9}{_one_line(fact)}" for name, fact in facts.items() if fact)
         if self.stderr_tail:
             lines.append("  its stderr ended with:")
-            lines += (f"    {line}" for line in self.stderr_tail.splitlines())
+            lines += (f"    {line}" for line in self.stderr_tail.splitlines()[-15:])
         return "\n".join(lines)
+
+
+def _one_line(text: str) -> str:
+    text = " ".join(text.splitlines())
+    return text if len(text) <= 400 else f"{text[:400]}..."
 
 
 class Stopped(Exception):

@@ -45,6 +45,13 @@ class TaskFinished(NamedTuple):
     at: float
 
 
+class TaskRetried(NamedTuple):
+    task: Task
+    attempt: int  # The one that failed.
+    reason: str
+    at: float
+
+
 class TaskStderr(NamedTuple):
     task: Task
     attempt: int
@@ -59,7 +66,9 @@ class Notice(NamedTuple):
     at: float
 
 
-Event: TypeAlias = JobStarted | PhaseStarted | TaskStarted | TaskFinished | TaskStderr | Notice
+Event: TypeAlias = (
+    JobStarted | PhaseStarted | TaskStarted | TaskFinished | TaskRetried | TaskStderr | Notice
+)
 
 
 class Timings(NamedTuple):

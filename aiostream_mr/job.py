@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -53,6 +53,16 @@ class Job:
     group_fields: int | None = None
     sort: str | None = None
 
+    # These two may differ by phase, as in {"map": 3, "reduce": 0}.
+    retries: int | Mapping[str, int] = 0
+    speculate: bool | Mapping[str, bool] = False
+    timeout: float | None = None
+    ok_exit_codes: Collection[int] = ()  # Besides 0.
+    skip_bad_records: int = 0
+    resume: bool = False
+    overwrite: bool = False
+    replay: str | None = None  # A TaskFailed's `replay`, to run that task alone, to stdout.
+
     env: Mapping[str, str] = field(default_factory=dict)
     files: Sequence[AnyPath | Shipped] = ()
     # The launch folder: where tasks run, and what relative paths start from.
@@ -68,6 +78,17 @@ class Job:
         require_count("--key-fields", self.key_fields, 1, 10**6)
         if self.group_fields is not None:
             require_count("--group-fields", self.group_fields, 1, 10**6)
+        for phase in ("map", "reduce"):
+            require_count("--retries", in_phase(self.retries, phase), 0, 10**6)
+        require_count("--skip-bad-records", self.skip_bad_records, 0, 2**63)
+        for status in self.ok_exit_codes:
+            require_count("each of --ok-exit-codes", status, 0, 255)
+        if self.timeout is not None and not (
+            isinstance(self.timeout, int | float) and self.timeout > 0
+        ):
+            raise SettingsError(
+                f"--timeout must be a number of seconds above 0, not {self.timeout!r}"
+            )
         if (self.memory_bytes or MIN_MEMORY_BYTES) < MIN_MEMORY_BYTES:
             raise SettingsError(f"--memory {self.memory} is too small: write a size like 512M")
         _ = self.split_bytes
@@ -111,8 +132,20 @@ class Job:
         single = isinstance(self.inputs, str | os.PathLike)
         return [os.fspath(path) for path in ([self.inputs] if single else self.inputs)]  # type: ignore
 
+    @property
+    def may_repeat_tasks(self) -> bool:
+        return bool(self.skip_bad_records) or any(
+            in_phase(setting, phase)
+            for setting in (self.retries, self.speculate)
+            for phase in ("map", "reduce")
+        )
+
     def resolve(self, path: AnyPath) -> str:
         return os.path.join(os.path.abspath(self.folder), path)
+
+
+def in_phase(setting: int | Mapping[str, int], phase: str) -> int:
+    return setting.get(phase, 0) if isinstance(setting, Mapping) else setting
 
 
 def require_count(flag: str, value: object, least: int, most: int) -> None:

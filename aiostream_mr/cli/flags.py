@@ -42,6 +42,12 @@ def reducer_count(text: str) -> int | str:
     return text if text == "auto" else int(text)
 
 
+def statuses(text: str) -> list[int]:
+    if not re.fullmatch(r"[0-9]+(?:[, ]+[0-9]+)*", text):
+        raise argparse.ArgumentTypeError(f"must be a list such as 1,3, not {text!r}")
+    return [int(number) for number in re.split("[, ]+", text)]
+
+
 def variable(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not name or not equals:
@@ -86,6 +92,15 @@ def add_job_flags(parser: Parser) -> None:
     add("--key-fields", "N", "how many fields the key has (default: 1)", type=int)
     add("--group-fields", "N", "records equal in these meet at one reducer", type=int)
     add("--sort", "OPTIONS", "order as sort(1) does, such as --sort='-k1,1 -k2,2nr'")
+    add = section("faults")
+    add("--retries", "N", "how often to rerun a failed task (default: 0)", type=int)
+    add("--timeout", "SECONDS", "fail a task that is silent for this long", type=float)
+    add("--speculate", None, "race a second attempt against stragglers")
+    add("--ok-exit-codes", "N,N", "statuses besides 0 that mean success", type=statuses)
+    add("--skip-bad-records", "N", "set aside up to N records that fail the mapper", type=int)
+    add("--resume", None, "keep finished work, and reuse what an earlier run kept")
+    add("--overwrite", None, "replace an earlier job's output, once the new one is whole")
+    add("--replay", "TASK", "run one task alone, as a failure suggests")
     add = section("resources")
     add("--workers", "N", "tasks at once (default: the usable cores)", type=int)
     add("--memory", "SIZE", "for sorting (default: half of the usable memory)")

@@ -11,6 +11,7 @@ from aiostream_mr.events import (
     PhaseStarted,
     Result,
     TaskFinished,
+    TaskRetried,
     TaskStarted,
     TaskStderr,
 )
@@ -44,6 +45,8 @@ class JobLog:
             log("INFO", JOB, f" map {0 if event.phase == 'map' else 100}% reduce 0%")
         elif isinstance(event, TaskStderr):
             log_output(event.task, event.text)
+        elif isinstance(event, TaskRetried):
+            log("WARN", JOB, f"Retrying task {event.task}: the {event.reason}")
         elif isinstance(event, Notice):
             log("WARN", STREAM_JOB, event.text)
         elif self._verbose and isinstance(event, TaskStarted):
@@ -59,11 +62,11 @@ class JobLog:
         log("INFO", JOB, f"Job {self._job_id} completed successfully", "\n".join(lines))
         log("INFO", STREAM_JOB, f"Output directory: {output}")
 
-    def failed(self, error: JobError) -> None:
+    def failed(self, error: JobError, explanation: str) -> None:
         if isinstance(error, TaskFailed):
-            log("INFO", JOB, f"Task Id : {error.attempt_id}, Status : FAILED\nError: {error}")
+            log("INFO", JOB, f"Task Id : {error.attempt_id}, Status : FAILED\nError: {explanation}")
         else:
-            log("ERROR", STREAM_JOB, str(error))
+            log("ERROR", STREAM_JOB, explanation)
         if self.is_submitted:
             log("INFO", JOB, f"Job {self._job_id} failed with state FAILED")
             log("ERROR", STREAM_JOB, "Job not successful!")

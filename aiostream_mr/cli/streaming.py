@@ -1,7 +1,9 @@
 """`aiomr streaming`."""
 
 import os
+from dataclasses import replace
 
+from aiostream_mr.cli.failure import explanation
 from aiostream_mr.cli.hadoop_log import STREAM_JOB, JobLog, log
 from aiostream_mr.cli.launch import launch
 from aiostream_mr.engine.api import run
@@ -33,12 +35,24 @@ def main(words: list[str], locate: Locate = local_path) -> int:
         if options.has("help") or options.has("info"):
             print(usage.info() if options.has("info") else usage.HELP)
             return 0
-        return _run_job(translate(words, os.getcwd(), locate=locate))
+        return _run_job(translated(words, locate))
     except OutputClosed:
         raise
     except JobError as error:
         log("ERROR", STREAM_JOB, str(error))
         return REFUSED if isinstance(error, InputError) and not is_tool else FAILED
+
+
+def translated(words: list[str], locate: Locate = local_path) -> Translation:
+    translation = translate(words, os.getcwd(), locate=locate)
+    if not translation.own_words:
+        return translation
+    from aiostream_mr.cli import flags
+
+    parser = flags.Parser("streaming", "")
+    flags.add_job_flags(parser)
+    job = replace(translation.job, **flags.parse(parser, translation.own_words))
+    return translation._replace(job=job)
 
 
 def _run_tool(tool: str, paths: list[str], locate: Locate) -> None:
@@ -73,7 +87,7 @@ def _run_job(translation: Translation) -> int:
     try:
         result = launch(run(translation.job, on_event=on_event))
     except JobError as error:
-        job_log.failed(error)
+        job_log.failed(error, explanation(error, translation.job))
         if isinstance(error, TaskFailed) and translation.debug_commands:
             from aiostream_mr.cli.debug_script import run_debug_script
 

@@ -59,7 +59,7 @@ class Announcer:
         self._loop.call_soon_threadsafe(self.tell, Notice(text, self.now))
 
     def stderr_of(self, task: Task, attempt: int) -> Callable[[bytes], None]:
-        """Return a function for one attempt's threads, which passes on a bounded part of its lines."""
+        """Return what an attempt's threads call to pass on a bounded part of its lines."""
         allowance, has_warned = Allowance(ATTEMPT_STDERR_BYTES), False
 
         def pass_on(lines: bytes) -> None:

@@ -11,6 +11,7 @@ from aiostream_mr.events import Task
 from aiostream_mr.formats.fanout import Chunk
 from aiostream_mr.formats.lines import whole_lines
 from aiostream_mr.formats.pieces import Split
+from aiostream_mr.formats.selection import Selection
 from aiostream_mr.process.command import Command
 from aiostream_mr.process.program import Supervision, run_program
 from aiostream_mr.shuffle.budget import MemoryBudget
@@ -26,6 +27,7 @@ class Work(NamedTuple):
     task: Task
     source: Source | list[Slice]
     place: tuple[int, int]  # Parts are numbered in the order of these.
+    keys: tuple[bytes, bytes] = (b"", b"")  # Where a partition starts and ends. Empty is open.
 
     def describe(self) -> str:
         if isinstance(self.source, list):
@@ -49,6 +51,7 @@ class Attempt:
         self.supervision, self._budget = supervision, budget
         self.own_counters: Counter[tuple[str, str]] = Counter()  # Beside those programs report.
         self.runs: list[Run] = []
+        self.selection: Selection | None = None  # Of the input records, while some are skipped.
         self.bytes_in = self.bytes_out = 0
         self._stages: list[Generator[memoryview, None, None]] = []
 

@@ -34,6 +34,10 @@ class Slots:
         self._free = list(range(count))
         self._room = asyncio.Semaphore(count)
 
+    @property
+    def has_idle(self) -> bool:
+        return not self._room.locked()
+
     async def acquire(self) -> int:
         await self._room.acquire()
         return heapq.heappop(self._free)

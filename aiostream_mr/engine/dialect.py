@@ -1,9 +1,9 @@
 """What a door decides about records. The engine moves and sorts them, and knows no more."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Container, Mapping
+from collections.abc import Collection, Mapping
 
-from aiostream_mr.blocks import Blocks
+from aiostream_mr.blocks import Blocks, Feed
 from aiostream_mr.engine.attempt import Attempt, Source
 from aiostream_mr.events import Phase
 from aiostream_mr.formats.pieces import Split, Stream, TextOptions
@@ -22,11 +22,16 @@ class Dialect(ABC):
     part_suffix = ""
     marks_success = True
     reporter_prefix = b"reporter:"
-    ok_statuses: Container[int] = ()  # Beyond the job's own.
+    ok_statuses: Collection[int] = ()  # Beyond the job's own.
+    skipped_counter = "aiomr", "skipped records"
 
     @abstractmethod
     def plan(self, workers: int) -> list[Split | Stream]:
         """Find the input and cut it up."""
+
+    @abstractmethod
+    def read(self, attempt: Attempt, source: Source) -> Feed:
+        """Yield the input's records, or those that the attempt's selection keeps."""
 
     @abstractmethod
     def map(self, attempt: Attempt, source: Source) -> Blocks:

@@ -56,9 +56,14 @@ class LineDialect(Dialect):
         )
 
     def read(self, attempt: Attempt, source: Source) -> Feed:
+        options = self.text_options
         if isinstance(source, Chunk):
-            return attempt.count_in(source.read(attempt.stop))
-        return attempt.count_in(read_split(source, self.text_options, attempt.stop))
+            feed = attempt.count_in(source.read(attempt.stop))
+        else:
+            feed = attempt.count_in(read_split(source, options, attempt.stop))
+        if attempt.selection:
+            return attempt.selection.of(in_memory(feed), options.header and options.keep_header)
+        return feed
 
     def map(self, attempt: Attempt, source: Source) -> Blocks:
         feed = self.read(attempt, source)

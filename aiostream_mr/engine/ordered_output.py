@@ -33,9 +33,11 @@ class OrderedOutput(Output):
 
     is_ordered = True
 
-    def __init__(self, consumer: Consumer, new_path: Callable[[], str], hold_back: bool) -> None:
+    def __init__(
+        self, consumer: Consumer, new_path: Callable[[], str], hold_back: bool, first_part: int
+    ) -> None:
         self._consumer, self._new_path, self._hold_back = consumer, new_path, hold_back
-        self._turn = 0
+        self._turn = first_part
         self._turn_passed = threading.Condition()
         self._waiting: dict[str, str] = {}
 
@@ -79,3 +81,11 @@ class OrderedOutput(Output):
                 while count := file.readinto(buffer):
                     self._consumer(buffer[:count], attempt.stop)
             self.reject(attempt)
+
+
+class ReplayOutput(OrderedOutput):
+    """Gives a replayed task somewhere to write its side files, which are then dropped."""
+
+    def side_folder(self, attempt_name: str) -> str:
+        os.mkdir(folder := self._new_path())
+        return folder

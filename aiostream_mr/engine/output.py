@@ -35,7 +35,7 @@ class Output(ABC):
 
     @abstractmethod
     def accept(self, attempt: Attempt, has_part: bool) -> None:
-        """Keep what an attempt wrote. has_part says whether its task has a number among the parts."""
+        """Keep what an attempt wrote. has_part says whether its task counts among the parts."""
 
     @abstractmethod
     def reject(self, attempt: Attempt) -> None: ...

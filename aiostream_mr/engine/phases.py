@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from functools import partial
+from itertools import pairwise
 
 from aiostream_mr.blocks import MIB
 from aiostream_mr.engine.announcer import Announcer
@@ -14,7 +15,7 @@ from aiostream_mr.events import PhaseStarted, Task
 from aiostream_mr.formats.fanout import Chunk, Fanout
 from aiostream_mr.formats.pieces import Split, Stream
 from aiostream_mr.shuffle.partition import choose_cuts, cut_runs
-from aiostream_mr.shuffle.runs import Slice
+from aiostream_mr.shuffle.runs import Run
 
 # With `--reducers auto`, less work than this is not worth another process.
 AUTO_PARTITION_WORK = 8 * MIB
@@ -40,6 +41,9 @@ class Phases:
         in_order = self._site.output.is_ordered and self._site.tasks.is_map_only
         async with task_group() as group:
             for index, item in enumerate(plan):
+                replay = self._site.replay
+                if replay and replay.task.phase == "map" and index != replay.place[0]:
+                    continue
                 if isinstance(item, Split):
                     await self._start_map(group, item, (index, 0))
                     continue
@@ -52,30 +56,40 @@ class Phases:
     async def reduce(self) -> None:
         partitions = await offload(self._partition)
         self.reduce_tasks = len(partitions)
-        self._count_reducers(len(partitions))
+        if not self._site.replay:
+            self._count_reducers(len(partitions))
         self._dispatcher.memory_bytes *= max(1, self._workers // len(partitions))
         self._announcer.tell(
             PhaseStarted("reduce", len(partitions), self._workers, self._announcer.now)
         )
         async with task_group() as group:
-            for number, slices in enumerate(partitions):
+            for work in partitions:
                 slot = await self._wait_for_room()
-                work = Work(Task("reduce", number), slices, (number, 0))
                 group.create_task(self._complete(work, slot))
 
     def _count_reducers(self, count: int) -> None:
         self._site.job_variables["mapreduce_job_reduces"] = str(count)
 
-    def _partition(self) -> list[list[Slice]]:
-        runs, ordering = self._dispatcher.runs, self._site.dialect.ordering
-        wanted = self._site.job.reducers
-        cuts = ordering.fixed_cuts()
-        if cuts is None and wanted == "auto":
-            worthwhile = 1 + sum(run.work for run in runs) // AUTO_PARTITION_WORK
-            cuts = choose_cuts(runs, ordering, min(self._workers, worthwhile), exact=False)
-        elif cuts is None:
-            cuts = choose_cuts(runs, ordering, int(wanted), exact=True)
-        return cut_runs(runs, cuts)
+    def _partition(self) -> list[Work]:
+        runs = self._dispatcher.runs
+        if replay := self._site.replay:
+            slices = cut_runs(runs, [replay.low, replay.high] if replay.high else [replay.low])[1]
+            return [Work(replay.task, slices, replay.place, (replay.low, replay.high))]
+        cuts = self._choose_cuts(runs)
+        ranges = zip(cut_runs(runs, cuts), pairwise([b"", *cuts, b""]), strict=True)
+        return [
+            Work(Task("reduce", number), slices, (number, 0), keys)
+            for number, (slices, keys) in enumerate(ranges)
+        ]
+
+    def _choose_cuts(self, runs: list[Run]) -> list[bytes]:
+        ordering, wanted = self._site.dialect.ordering, self._site.job.reducers
+        if (cuts := ordering.fixed_cuts()) is not None:
+            return cuts
+        if wanted != "auto":
+            return choose_cuts(runs, ordering, wanted, exact=True)
+        worthwhile = 1 + sum(run.work for run in runs) // AUTO_PARTITION_WORK
+        return choose_cuts(runs, ordering, min(self._workers, worthwhile), exact=False)
 
     async def _wait_for_room(self) -> int:
         await self._unaccepted.acquire()
@@ -84,8 +98,15 @@ class Phases:
     async def _start_map(
         self, group: asyncio.TaskGroup, source: Source, place: tuple[int, int]
     ) -> None:
+        task, replay = Task("map", self.map_tasks), self._site.replay
+        if replay and replay.task.phase == "map":
+            if place != replay.place:
+                if isinstance(source, Chunk):
+                    source.discard()
+                return
+            task = replay.task
         slot = await self._wait_for_room()
-        group.create_task(self._complete(Work(Task("map", self.map_tasks), source, place), slot))
+        group.create_task(self._complete(Work(task, source, place), slot))
         self.map_tasks += 1
 
     async def _complete(self, work: Work, slot: int) -> None:

@@ -1,15 +1,16 @@
 """All that one job holds on one machine, from its watchdog to its runs."""
 
 import os
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from contextlib import ExitStack
 from threading import Event
 
 from aiostream_mr.engine.attempt import Attempt, Work, attempt_name
 from aiostream_mr.engine.dialect import Dialect
 from aiostream_mr.engine.lines import LineDialect
-from aiostream_mr.engine.ordered_output import Consumer, OrderedOutput
+from aiostream_mr.engine.ordered_output import Consumer, OrderedOutput, ReplayOutput
 from aiostream_mr.engine.output import FolderOutput, Output
+from aiostream_mr.engine.replay import Replay
 from aiostream_mr.engine.scratch import Scratch
 from aiostream_mr.engine.tasks import Tasks
 from aiostream_mr.engine.variables import NOT_INHERITED, file_uri, task_variables
@@ -37,6 +38,7 @@ class Site:
         self._marker = f"AIOMR_JOB={job_id}"
         self._cleanup = ExitStack()
         self.has_killed = False
+        self.replay = None if job.replay is None else Replay.parse(job.replay)
 
     def open(self, consumer: Consumer) -> None:
         job, name = self.job, f"aiomr-{self.job_id}"
@@ -60,8 +62,10 @@ class Site:
         self._pipe_bytes = machine.pipe_bytes(PIPES_PER_TASK * self.budget.workers)
 
     def _open_output(self, name: str, consumer: Consumer) -> Output:
+        if self.replay:
+            return ReplayOutput(consumer, self.scratch.new_path, False, self.replay.task.number)
         if self.job.output is None:
-            return OrderedOutput(consumer, self.scratch.new_path, hold_back=False)
+            return OrderedOutput(consumer, self.scratch.new_path, self.job.may_repeat_tasks, 0)
         path = self.job.resolve(self.job.output)
         output = FolderOutput(path, os.fspath(self.job.output), name, self._watchdog)
         self.job_variables["mapreduce_output_fileoutputformat_outputdir"] = file_uri(output.path)
@@ -81,7 +85,6 @@ class Site:
             "AIOMR_SLOT": str(slot),
             "AIOMR_JOB": self.job_id,
         }
-        ok_statuses: Container[int] = self.dialect.ok_statuses or (0,)
         supervision = Supervision(
             folder=self._workspace.folder,
             env=env,
@@ -90,7 +93,8 @@ class Site:
             on_stderr=on_stderr,
             pipe_bytes=self._pipe_bytes,
             block_bytes=self.store.block_bytes,
-            ok_statuses=ok_statuses,
+            ok_statuses={0, *self.job.ok_exit_codes, *self.dialect.ok_statuses},
+            timeout=self.job.timeout,
             reporter_prefix=self.dialect.reporter_prefix,
         )
         return Attempt(work, number, supervision, self.budget)

@@ -1,6 +1,9 @@
 """The two tasks. Each runs from start to end in one thread, and shares nothing with another."""
 
 import errno
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from aiostream_mr.blocks import Blocks
@@ -9,6 +12,7 @@ from aiostream_mr.engine.dialect import Dialect
 from aiostream_mr.engine.output import Output
 from aiostream_mr.engine.scratch import Scratch
 from aiostream_mr.errors import JobError, MachineError, RecordError
+from aiostream_mr.formats.selection import Selection
 from aiostream_mr.shuffle.merge import Merge
 from aiostream_mr.shuffle.ordering import Ordering
 from aiostream_mr.shuffle.runs import Run, RunStore, Slice
@@ -23,14 +27,40 @@ class Tasks(NamedTuple):
     is_map_only: bool
 
     def perform(self, attempt: Attempt, memory_bytes: int) -> None:
-        """Leave a map task's runs in the attempt, or write a part. After a failure, call discard."""
+        """Leave a map task's runs in the attempt, or write a part. Accept or discard it next."""
         source = attempt.work.source
-        try:
+        with self._running(attempt):
             self.output.begin(attempt)
             if isinstance(source, list):
                 self._reduce(attempt, source, memory_bytes)
             else:
                 self._map(attempt, source, memory_bytes)
+
+    def probe(self, attempt: Attempt) -> None:
+        """Run the mapper only to see whether it fails."""
+        assert not isinstance(attempt.work.source, list)
+        try:
+            with self._running(attempt):
+                self.output.begin(attempt)
+                deque(self.dialect.map(attempt, attempt.work.source), maxlen=0)
+        finally:
+            self.discard(attempt)
+
+    def count_records(self, attempt: Attempt) -> int:
+        assert not isinstance(attempt.work.source, list)
+        attempt.selection = Selection([])
+        with self._running(attempt):
+            deque(self.dialect.read(attempt, attempt.work.source), maxlen=0)
+        return attempt.selection.records
+
+    def accept(self, attempt: Attempt) -> None:
+        with self._running(attempt):
+            self.output.accept(attempt, attempt.task.phase == "reduce" or self.is_map_only)
+
+    @contextmanager
+    def _running(self, attempt: Attempt) -> Iterator[None]:
+        try:
+            yield
         except BaseException as error:
             attempt.supervision.kill()
             if isinstance(error, RecordError):

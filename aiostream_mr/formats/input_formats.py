@@ -164,7 +164,7 @@ class XmlInput:
 def input_format(
     name: str, delimiter: bytes | None = None, separator: bytes = b"\t"
 ) -> InputFormat:
-    """Return the format of a Hadoop class. NLine and Combine differ from Text only in their splits."""
+    """Return a Hadoop class's format. NLine and Combine differ from Text only in their splits."""
     if name.startswith("SequenceFile"):
         return SequenceFileInput(as_text=name == "SequenceFileAsTextInputFormat")
     if name == "AutoInputFormat":

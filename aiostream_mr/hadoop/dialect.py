@@ -14,9 +14,10 @@ from aiostream_mr.events import Phase
 from aiostream_mr.formats.input_formats import TextInput
 from aiostream_mr.formats.pairs import Pairs, Types
 from aiostream_mr.formats.pieces import Split, Stream
-from aiostream_mr.formats.text_pairs import to_text_file
+from aiostream_mr.formats.text_pairs import to_lines, to_text_file
 from aiostream_mr.hadoop import job_input
 from aiostream_mr.hadoop.framework_counters import (
+    GROUP,
     counted,
     counted_groups,
     counted_lines,
@@ -54,6 +55,8 @@ class BuiltinStep(NamedTuple):
 
 
 class HadoopDialect(Dialect):
+    skipped_counter = GROUP, "Map skipped records"
+
     def __init__(self, settings: Settings, job: Job, workspace: Workspace) -> None:
         self._settings, self._workspace = settings, workspace
         self._properties = properties = settings.properties
@@ -166,15 +169,31 @@ class HadoopDialect(Dialect):
             and (mapper.input_protocol, mapper.sends_key) == ("text", False)
             and isinstance(reader, TextInput)
             and reader.values_are_lines
+            and not attempt.selection
         ):
             lines = (block for piece in split.pieces for block in reader.lines(piece, attempt.stop))
             feed = counted_lines(attempt, attempt.count_in(lines), "Map input records")
             return mapper.run(attempt, feed)
+        return mapper(attempt, counted(attempt, self._read(attempt, split), "Map input records"))
+
+    def read(self, attempt: Attempt, source: Source) -> Blocks:
+        assert isinstance(source, Split)
+        return self._read(attempt, source).blocks
+
+    def _read(self, attempt: Attempt, split: Split) -> Pairs:
         first, *others = (
-            reader.read(piece, attempt.stop, attempt.whole_lines) for piece in split.pieces
+            self._reader.read(piece, attempt.stop, attempt.whole_lines) for piece in split.pieces
         )
         blocks = attempt.count_in(block for pairs in (first, *others) for block in pairs.blocks)
-        return mapper(attempt, counted(attempt, Pairs(blocks, first.types), "Map input records"))
+
+        def as_lines(skipped: Blocks) -> Blocks:
+            return to_lines(
+                Pairs(skipped, first.types), b"\t", key=not self._is_plain_text, raw_bytes=False
+            )
+
+        if attempt.selection:
+            blocks = attempt.selection.of(blocks, as_lines=as_lines)
+        return Pairs(blocks, first.types)
 
     def combine(self, attempt: Attempt, records: Blocks) -> Blocks:
         assert self._combiner is not None

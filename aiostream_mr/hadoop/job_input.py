@@ -60,7 +60,7 @@ def plan_splits(settings: Settings, reader: InputFormat, workers: int) -> list[S
 
 
 def _pieces(settings: Settings, reader: InputFormat, workers: int) -> list[Piece]:
-    """Cut only the files that Hadoop would, but evenly for our workers unless a size is asked for."""
+    """Cut only the files that Hadoop would, but evenly for our workers unless given a size."""
     files, properties = settings.input_files, settings.properties
     goal = sum(map(_size, files)) // max(1, properties.int("mapreduce.job.maps", 1))
     block = min(properties.int("fs.local.block.size", LOCAL_BLOCK_BYTES), goal)

@@ -5,7 +5,12 @@ from collections.abc import Sequence
 from aiostream_mr.errors import SettingsError
 
 # Flags of `aiomr run` that mean the same here.
-OWN_FLAGS = ("--workers", "--memory", "--tmp-dir")
+OWN_SWITCHES = ("--speculate", "--resume", "--overwrite")
+OWN_FLAGS = (
+    *OWN_SWITCHES,
+    *("--workers", "--memory", "--tmp-dir"),
+    *("--retries", "--timeout", "--ok-exit-codes", "--skip-bad-records", "--replay"),
+)
 
 _SWITCHES = "lazyOutput background verbose debug info help"
 _SINGLE = (
@@ -18,7 +23,7 @@ _MOST_VALUES = {
     **dict.fromkeys(_SWITCHES.split(), 0),
     **dict.fromkeys(_SINGLE.split(), 1),
     **dict.fromkeys(_SEVERAL.split(), 2**31),
-    **dict.fromkeys(OWN_FLAGS, 1),
+    **{flag: int(flag not in OWN_SWITCHES) for flag in OWN_FLAGS},
 }
 _ALIASES = {"reduce": "reducer", "h": "help", "dfs": "fs", "additionalconfspec": "conf"}
 
@@ -60,7 +65,7 @@ class Options:
         if most and not values:
             raise SettingsError(f"{word} needs a value")
         if name in OWN_FLAGS:
-            self.own_words += [f"{name}={value}" for value in values]
+            self.own_words += [f"{name}={value}" for value in values] or [name]
         else:
             self._values.setdefault(name, []).extend(values)
 

@@ -43,6 +43,7 @@ class Translation(NamedTuple):
     job: Job
     settings: Settings
     warnings: list[str]
+    own_words: list[str]  # Flags of `aiomr run`, which the caller applies to the job.
     background: bool
     verbose: bool
     debug_commands: Mapping[Phase, Program]  # To run when a task of that phase fails.
@@ -79,12 +80,14 @@ def translate(words: Sequence[str], folder: str, *, locate: Locate = local_path)
         files=cache.files,
         folder=folder,
         dialect=partial(HadoopDialect, settings),
-        **{"tmp_dir": _scratch_folder(properties), **_own_flags(options)},
+        tmp_dir=_scratch_folder(properties),
+        **_fault_settings(properties),
     )
     return Translation(
         job,
         settings,
         warnings_about(options, settings),
+        own_words=options.own_words,
         background=options.has("background"),
         verbose=options.has("verbose") or options.has("debug"),
         debug_commands={
@@ -186,11 +189,18 @@ def _scratch_folder(properties: Properties) -> str | None:
     return properties.get("stream.tmpdir") or folders[0].strip() or None
 
 
-def _own_flags(options: Options) -> dict[str, Any]:
-    if not options.own_words:
-        return {}
-    from aiostream_mr.cli import flags
+def _fault_settings(properties: Properties) -> dict[str, Any]:
+    """As in local Hadoop, nothing is retried or timed unless the job says so."""
 
-    parser = flags.Parser("streaming", "")
-    flags.add_job_flags(parser)
-    return flags.parse(parser, options.own_words)
+    def given(name: str) -> int:
+        return max(0, properties.int(name)) if properties.is_set(name) else 0
+
+    def speculates(name: str) -> bool:
+        return properties.is_set(name) and properties.flag(name)
+
+    return {
+        "retries": {p: max(0, given(f"mapreduce.{p}.maxattempts") - 1) for p in _PHASES},
+        "speculate": {p: speculates(f"mapreduce.{p}.speculative") for p in _PHASES},
+        "timeout": given("mapreduce.task.timeout") / 1000 or None,
+        "skip_bad_records": given("mapreduce.map.skip.maxrecords"),
+    }

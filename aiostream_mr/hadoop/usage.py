@@ -43,6 +43,8 @@ running:
   --workers N             tasks at once (default: the usable cores)
   --memory SIZE           for sorting (default: half of the usable memory)
   --tmp-dir DIR           where to spill
+  --retries N, --timeout SECONDS, --speculate, --ok-exit-codes N,N, --skip-bad-records N,
+  --resume, --overwrite   as in `aiomr run`
   -help, -info            this text; -info adds properties and classes"""
 
 _PROPERTIES = """\

@@ -7,7 +7,7 @@ import time
 from contextlib import ExitStack
 
 from aiostream_mr.blocks import BLOCK_BYTES, Blocks, Feed
-from aiostream_mr.errors import Stopped
+from aiostream_mr.errors import ProgramError, Stopped
 from aiostream_mr.process.child import Child, start_failure
 from aiostream_mr.process.command import Command
 from aiostream_mr.process.feeder import Feeder, close_feed
@@ -47,12 +47,17 @@ def run_program(command: Command, feed: Feed, supervision: Supervision) -> Block
                 raise start_failure(command.role, OSError(errno.EAGAIN, str(error))) from error
             until_fed.pop_all()
         stderr = StderrReader(command.role, supervision)
-        yield from _Drain(child, feeder, stderr, supervision).blocks()
+        drain = _Drain(child, feeder, stderr, supervision)
+        yield from drain.blocks()
         stderr.finish()
     if feeder.error and feeder.failed_first:
         raise feeder.error
     if supervision.stop.is_set():
         raise Stopped
+    if drain.timed_out:
+        problem = f"timed out: it neither read, wrote nor reported for {supervision.timeout:g} s"
+        hint = "If it is only slow, raise --timeout or have it write reporter:status: lines."
+        raise ProgramError(command.role, command.text, child.reap(), problem, stderr.tail(), hint)
     judge(command, child.reap(), stderr, supervision.ok_statuses)
     if feeder.error:
         raise feeder.error
@@ -77,7 +82,8 @@ class _Drain:
         self, child: Child, feeder: Feeder, stderr: StderrReader, supervision: Supervision
     ) -> None:
         self._child, self._feeder, self._stderr = child, feeder, stderr
-        self._stop = supervision.stop
+        self._stop, self._timeout = supervision.stop, supervision.timeout
+        self.timed_out = False
         self._buffer = memoryview(bytearray(supervision.block_bytes))
         self._open = {pipe: capacity(pipe) for pipe in (child.stdout, child.stderr)}
         self._quiet_since: float | None = None  # Set once the leader has exited.
@@ -109,7 +115,9 @@ class _Drain:
         self._await_exit()
 
     def _is_wanted(self) -> bool:
-        return not self._stop.is_set() and not self._feeder.failed_first
+        if self._timeout and self._child.idle_seconds() > self._timeout:
+            self.timed_out = not self._child.has_exited()
+        return not (self._stop.is_set() or self._feeder.failed_first or self.timed_out)
 
     def _read_stdout(self) -> int:
         count = os.readv(self._child.stdout, [self._buffer])

@@ -25,12 +25,14 @@ class Supervision:
         block_bytes: int = BLOCK_BYTES,
         ok_statuses: Container[int] = (0,),
         reporter_prefix: bytes = b"reporter:",
+        timeout: float | None = None,
     ) -> None:
         self.folder, self.env, self.stop, self.watchdog = folder, env, stop, watchdog
         self.pipe_bytes, self.block_bytes = pipe_bytes, block_bytes
         self.ok_statuses = ok_statuses  # Minus the signal for a signal.
         self.reporter_prefix = reporter_prefix
         self.on_stderr = on_stderr  # Gets whole lines, from each program's own thread.
+        self.timeout = timeout  # How long a program may neither read, write nor report.
         self.status = ""
         self.bytes_fed = 0  # To all programs together.
         self._counters: dict[tuple[str, str], int] = {}
@@ -46,10 +48,6 @@ class Supervision:
     @property
     def pids(self) -> list[int]:
         return [child.pid for child in self._children]
-
-    def idle_seconds(self) -> float:
-        """Return the longest that a live program has done nothing, through no fault of ours."""
-        return max((child.idle_seconds() for child in self._children), default=0.0)
 
     def kill(self) -> None:
         self.stop.set()

@@ -18,7 +18,7 @@ def footprint(size: int) -> int:
 
 
 def allocate(size: int) -> memoryview:
-    """Return zeroed memory. A large piece costs only what is touched, and is returned when dropped."""
+    """Return zeroed memory. A large piece costs only what is touched, until it is dropped."""
     if size < 65_536:
         return memoryview(bytearray(size))
     memory = mmap.mmap(-1, footprint(size), flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)

@@ -30,14 +30,14 @@ from aiostream_mr.inline.primitives import (
     U64s,
     bytes_of,
     copy,
-    find_byte,
     i64s_at,
     load64,
     prefetch,
     u32s_at,
     u64s_at,
 )
-from aiostream_mr.inline.words import LF, MASK64, load_big32, mix
+from aiostream_mr.inline.records import record_end
+from aiostream_mr.inline.words import MASK64, mix
 
 # A slot of the hash table holds a row's number from 1, under 10 bits of its hash.
 NUMBER_MASK: Final = 0x3FFFFF
@@ -83,19 +83,6 @@ def same_bytes(data: Bytes, left: Size, right: Size, length: Size) -> cython.bin
         )
         done += 8
     return difference == 0
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-def record_end(data: Bytes, at: Size, end: Size, pairs: cython.bint) -> Size:
-    """Return where the record at `at` ends, with its LF. Past `end` means it is cut short."""
-    if not pairs:
-        return find_byte(data, at, end, LF) + 1
-    if at + 8 > end:
-        return end + 1
-    at += 4 + load_big32(data, at)
-    return at + 4 + load_big32(data, at) if at + 4 <= end else end + 1
 
 
 def record_size(block: memoryview, at: Size, pairs: cython.bint) -> int:

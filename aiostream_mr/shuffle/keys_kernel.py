@@ -70,7 +70,7 @@ def folded(byte: Size, flags: Size) -> Size:
 @cython.nogil
 def is_ignored(byte: Size, flags: Size) -> cython.bint:
     if flags & DICTIONARY:
-        return not (is_digit(byte) or 97 <= (byte | 32) <= 122 or byte == SPACE or byte == TAB)
+        return not (is_digit(byte) or 97 <= (byte | 32) <= 122 or byte in (SPACE, TAB))
     return flags & PRINTABLE != 0 and not SPACE <= byte <= 126
 
 

@@ -177,7 +177,7 @@ class Merger:
     @cython.inline
     @cython.nogil
     def match(self, node: Size, left: Size, right: Size, same: Size) -> Size:
-        """Compare two bodies that agree up to `same`. Leave the loser at node; return the winner."""
+        """Compare bodies that agree up to `same`. Leave the loser at node; return the winner."""
         left_body: Size = self.states[left * STATE_FIELDS + BODY]
         right_body: Size = self.states[right * STATE_FIELDS + BODY]
         left_length: Size = self.states[left * STATE_FIELDS + LENGTH]

@@ -119,7 +119,7 @@ def test_an_endless_record_is_refused():
     ("flags", "status", "cause"),
     [
         ("--input missing", 1, "missing: no such file"),
-        ("--input cut.gz --mapper cat", 1, "cut.gz: the gzip data is truncated"),
+        ("--input cut.gz --mapper cat", 1, "cut.gz at offset"),
         ("--input wide", 1, "--encoding utf-16"),
         ("--input .", 1, "**"),
         ("--input in --output folder", 1, "folder already exists"),

@@ -1,0 +1,31 @@
+"""Adds to a task's failure the command that replays it."""
+
+import os
+import shlex
+import sys
+
+from aiostream_mr.engine.capacity import budget_for
+from aiostream_mr.errors import JobError, TaskFailed
+from aiostream_mr.job import Job
+
+
+def quoted(word: str) -> str:
+    """Quote for bash or zsh, on one line."""
+    if word.isprintable():
+        return shlex.quote(word)
+    plain = {*range(32, 127)} - {*b"'\\!"}
+    return "$'" + "".join(chr(b) if b in plain else f"\\x{b:02x}" for b in os.fsencode(word)) + "'"
+
+
+def explanation(error: JobError, job: Job) -> str:
+    if not isinstance(error, TaskFailed) or job.replay:
+        return str(error)
+    is_module = sys.argv[0].endswith("__main__.py")
+    program = [sys.executable, "-m", "aiostream_mr"] if is_module else sys.argv[:1]
+    # The splits depend on the number of workers.
+    workers = [] if job.workers else ["--workers", str(budget_for(job).workers)]
+    words = [*program, *sys.argv[1:], *workers, "--replay", error.replay]
+    words = [word for word in words if word != "-background"]
+    stdin = ", given the same stdin" if job.inputs is None else ""
+    command = f"cd {quoted(os.getcwd())} && {' '.join(map(quoted, words))}"
+    return f"{error}\n  to replay this task alone{stdin}:\n    {command}"
