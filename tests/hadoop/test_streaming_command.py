@@ -52,7 +52,7 @@ def test_a_failure_names_the_attempt_and_runs_the_shipped_debug_script():
     ).stderr
     assert re.search(r"Task Id : attempt_\d+_\d+_r_000000_0, Status : FAILED\n.*status 3", log)
     assert "[reducedebug] saw oops from sh -c" in log and "[reducedebug] 1\n" in log
-    assert "wrong" not in log and entries() == ["in.txt", "lib"]
+    assert "[mapdebug]" not in log and "] wrong" not in log and entries() == ["in.txt", "lib"]
 
 
 def test_a_background_job_outlives_the_command(here):

@@ -6,7 +6,7 @@ import pickle
 import pytest
 from support import write
 
-from aiostream_mr.cli.streaming import translated
+from aiostream_mr.cli import streaming
 from aiostream_mr.errors import InputError, SettingsError
 from aiostream_mr.hadoop.properties import Properties
 from aiostream_mr.hadoop.settings import Builtin
@@ -22,7 +22,7 @@ def _input(here):
 
 
 def translated(*words):
-    return translated(["-input", "in.txt", "-output", "out", *words])
+    return streaming.translated(["-input", "in.txt", "-output", "out", *words])
 
 
 def settings(*words):

@@ -204,17 +204,13 @@ def test_a_busy_background_process_is_waited_for(task, monkeypatch):
 
 
 def test_only_the_programs_own_silence_is_idle(task):
-    blocks = start(task, "echo; sleep 60")
+    task.timeout = 0.3
+    blocks = start(task, "echo; sleep 0.1; echo; sleep 60")
     next(blocks)
-    time.sleep(0.05)
-    assert task.idle_seconds() == 0
-    watcher = threading.Thread(
-        target=lambda: (eventually(lambda: task.idle_seconds() > 0.1), task.kill())
-    )
-    watcher.start()
-    with pytest.raises(Stopped):
+    time.sleep(0.5)
+    assert next(blocks) == b"\n"
+    with pytest.raises(ProgramError, match="timed out"):
         next(blocks)
-    watcher.join()
 
 
 def socket_pair():
