@@ -4,13 +4,18 @@ import asyncio
 import os
 import signal
 from collections.abc import Coroutine
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import uvloop
 
+from aiostream_mr.engine.capacity import OUT_OF_MEMORY, require_descriptors
+from aiostream_mr.errors import MachineError
 from aiostream_mr.process.machine import raise_descriptor_limit
 
 T = TypeVar("T")
+# The loop may be stuck, as when nobody reads stderr. After this long the watchdog cleans up.
+CLEAN_UP_SECONDS = 1.0
+LOOP_DESCRIPTORS = 12  # libuv aborts the process if it cannot open its own.
 
 
 def launch(work: Coroutine[Any, Any, T]) -> T:
@@ -20,24 +25,39 @@ def launch(work: Coroutine[Any, Any, T]) -> T:
     async def interruptible() -> T:
         task = asyncio.ensure_future(work)
 
-        def interrupt(number: int) -> None:
-            caught.append(number)
-            task.cancel()
+        # Unlike the loop's own handlers, this one runs even while the loop waits in a write.
+        def interrupt(number: int, frame: object) -> None:
+            if task.done():
+                _die_of(number)
+            if not caught:
+                caught.append(number)
+                signal.signal(signal.SIGALRM, lambda *_: _die_of(number))
+                signal.setitimer(signal.ITIMER_REAL, CLEAN_UP_SECONDS, CLEAN_UP_SECONDS / 10)
+                task.get_loop().call_soon_threadsafe(task.cancel)
 
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
-                asyncio.get_running_loop().add_signal_handler(number, interrupt, number)
+                signal.signal(number, interrupt)
         return await task
 
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     _fill_closed_descriptors()
     raise_descriptor_limit()
     try:
+        require_descriptors(LOOP_DESCRIPTORS)
         return uvloop.run(interruptible())
+    except MemoryError:
+        raise MachineError(OUT_OF_MEMORY) from None
     finally:
+        work.close()
         if caught:
-            signal.signal(caught[0], signal.SIG_DFL)
-            signal.raise_signal(caught[0])
+            _die_of(caught[0])
+
+
+def _die_of(number: int) -> NoReturn:
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+    os._exit(128 + number)  # A container's first process survives signals that it does not handle.
 
 
 def _fill_closed_descriptors() -> None:

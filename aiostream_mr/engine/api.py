@@ -31,6 +31,9 @@ async def run(job: Job, *, on_event: Callable[[Event], object] | None = None) ->
             result = await _run_at(site, announcer)
             listening.cancel()
         return result
+    except BaseException:
+        site.has_killed = True  # Even a finished task may have left a daemon.
+        raise
     finally:
         await offload(site.close)
 
@@ -42,6 +45,9 @@ async def _fail_with_callback(announcer: Announcer) -> None:
 async def _run_at(site: Site, announcer: Announcer) -> Result:
     await offload(partial(site.open, to_stdout))
     plan = await offload(partial(site.dialect.plan, site.budget.workers))
+    if site.overwrite:
+        await offload(partial(site.overwrite.spare_inputs, plan))
+    site.scratch.notice = announcer.notice
     announcer.tell(JobStarted(site.job_id, announcer.now))
     dispatcher = Dispatcher(site, announcer, Slots(site.budget.workers))
     phases = Phases(site, dispatcher, announcer)

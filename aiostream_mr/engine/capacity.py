@@ -15,16 +15,31 @@ SPARE_DESCRIPTORS = 8
 # What a task costs in buffers and threads, however little it sorts at a time.
 TASK_FLOOR_BYTES = MIB
 WORKERS_AT_ANY_BUDGET = 32
+# Under `ulimit -v`, each of a task's threads counts in full for its stack and its malloc arena.
+LEAST_ADDRESS_BYTES, ADDRESS_BYTES_PER_TASK = 64 * MIB, 384 * MIB
+OUT_OF_MEMORY = "out of memory. Use a smaller --memory or fewer --workers, or raise `ulimit -v`."
+
+
+def require_descriptors(least: int) -> int:
+    """Return how many more can be opened."""
+    if (room := machine.descriptor_room()) < least:
+        raise MachineError("too few file descriptors are left to run a task. Raise `ulimit -n`.")
+    return room
 
 
 def budget_for(job: Job) -> MemoryBudget:
     # Half, because the user's programs and the page cache need memory too.
     memory = job.memory_bytes or machine.usable_memory() // 2
-    room = (machine.descriptor_room() - SPARE_DESCRIPTORS) // DESCRIPTORS_PER_TASK
-    if room < 1:
-        raise MachineError("too few file descriptors are left to run a task. Raise `ulimit -n`.")
+    workers = job.workers or machine.usable_cores()
+    if (addresses := machine.address_room()) is not None:
+        if addresses < LEAST_ADDRESS_BYTES:
+            raise MachineError("too little memory is allowed to run a task. Raise `ulimit -v`.")
+        memory = min(memory, addresses // 8)
+        workers = min(workers, max(1, addresses // ADDRESS_BYTES_PER_TASK))
+    descriptors = require_descriptors(SPARE_DESCRIPTORS + DESCRIPTORS_PER_TASK)
+    room = (descriptors - SPARE_DESCRIPTORS) // DESCRIPTORS_PER_TASK
     affordable = max(WORKERS_AT_ANY_BUDGET, memory // TASK_FLOOR_BYTES)
-    return MemoryBudget(memory, min(job.workers or machine.usable_cores(), room, affordable))
+    return MemoryBudget(memory, min(workers, room, affordable))
 
 
 class Slots:

@@ -1,5 +1,6 @@
 """Where parts go. A folder appears whole or not at all."""
 
+import errno
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -8,13 +9,18 @@ from pathlib import Path
 
 from aiostream_mr.blocks import MIB, Blocks
 from aiostream_mr.engine.attempt import Attempt
-from aiostream_mr.engine.scratch import remove_tree
+from aiostream_mr.engine.overwrite import Overwrite, mark_success
 from aiostream_mr.errors import OutputError
 from aiostream_mr.process import files
+from aiostream_mr.process.orphans import remove_tree
 from aiostream_mr.process.watchdog import Watchdog
 
-SUCCESS = "_SUCCESS"
 WRITEBACK_BYTES = 16 * MIB
+_REMEDIES: dict[int | None, str] = {
+    errno.ENOSPC: "Free some space, or point --output at a disk with more room.",
+    errno.EFBIG: "Raise `ulimit -f`, or choose another --output or more --reducers.",
+    errno.EMFILE: "Raise `ulimit -n`, or use fewer --workers.",
+}
 
 
 class Output(ABC):
@@ -52,11 +58,14 @@ class FolderOutput(Output):
 
     path: str
 
-    def __init__(self, path: str, name: str, stage_name: str, watchdog: Watchdog) -> None:
-        self._name = name
-        if os.path.lexists(path.rstrip("/") or "/"):
+    def __init__(
+        self, path: str, name: str, stage_name: str, watchdog: Watchdog, overwrite: Overwrite | None
+    ) -> None:
+        self._name, self._overwrite = name, overwrite
+        self.path = os.path.realpath(path)
+        if not overwrite and any(map(os.path.lexists, (self.path, path.rstrip("/")))):
             raise self._exists()
-        self.path = parent = os.path.realpath(path)
+        parent = os.path.dirname(self.path)
         while not os.path.lexists(parent):
             parent = os.path.dirname(parent)
         self._stage = os.path.join(parent, f".{stage_name}")
@@ -120,7 +129,7 @@ class FolderOutput(Output):
             for _, folder in sorted(self._side_folders):
                 self._move_side_files(folder)
             if marks_success:
-                Path(self._result, SUCCESS).write_bytes(b"")
+                mark_success(self._result)
             files.sync_folder(self._result)
             os.makedirs(os.path.dirname(self.path), exist_ok=True)
             self._publish()
@@ -131,7 +140,9 @@ class FolderOutput(Output):
         try:
             files.rename_new(self._result, self.path)
         except FileExistsError:
-            raise self._exists() from None
+            if not self._overwrite:
+                raise self._exists() from None
+            self._overwrite.swap_in(self._result)  # The old output goes when the stage does.
 
     def _move_side_files(self, folder: str) -> None:
         for parent, folders, names in os.walk(folder):
@@ -156,7 +167,8 @@ class FolderOutput(Output):
 
     def _exists(self) -> OutputError:
         return OutputError(
-            f"Output directory {self._name} already exists; remove it or choose another"
+            f"Output directory {self._name} already exists; "
+            "remove it, choose another, or give --overwrite"
         )
 
     @contextmanager
@@ -165,4 +177,5 @@ class FolderOutput(Output):
             yield
         except OSError as error:
             problem = f"cannot write the output {self._name}: {error.strerror}"
-            raise OutputError(f"{problem}. Fix that, or choose another --output.") from None
+            remedy = _REMEDIES.get(error.errno, "Fix that, or choose another --output.")
+            raise OutputError(f"{problem}. {remedy}") from None

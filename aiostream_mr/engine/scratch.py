@@ -1,27 +1,20 @@
 """A job's private folder for spills and other passing files."""
 
+import errno
 import itertools
 import os
 import threading
-from contextlib import suppress
+from collections.abc import Callable
 
 from aiostream_mr.errors import MachineError, SettingsError
 from aiostream_mr.process.machine import is_in_ram
+from aiostream_mr.process.orphans import remove_tree
 from aiostream_mr.process.watchdog import Watchdog
 
-
-def remove_tree(path: str) -> None:
-    with suppress(OSError):
-        os.rmdir(path)
-    if os.path.lexists(path):
-        import shutil
-
-        for parent, names, _ in os.walk(path):  # A task or an archive may leave read-only folders.
-            for folder in (os.path.join(parent, name) for name in names):
-                if not os.path.islink(folder):
-                    with suppress(OSError):
-                        os.chmod(folder, 0o700)
-        shutil.rmtree(path, ignore_errors=True)
+_REMEDIES: dict[int | None, str] = {
+    errno.EFBIG: "Raise `ulimit -f`, point --tmp-dir at a disk that takes larger files",
+    errno.ENOENT: "Point --tmp-dir at a folder that no other program cleans",
+}
 
 
 def default_parent() -> str:
@@ -39,6 +32,8 @@ class Scratch:
         self._folder: str | None = None
         self._numbers = itertools.count()
         self._lock = threading.Lock()
+        self.notice: Callable[[str], None] = lambda text: None
+        self._spills = itertools.count()
         if parent is not None:
             try:
                 os.makedirs(parent, exist_ok=True)
@@ -63,10 +58,19 @@ class Scratch:
                 self._folder = folder
             return os.path.join(self._folder, str(next(self._numbers)))
 
+    def new_spill_path(self) -> str:
+        if next(self._spills) == 0 and is_in_ram(self.parent):
+            self.notice(
+                f"spilling to {self.parent}, which is in RAM, frees no memory; "
+                "point --tmp-dir at a disk"
+            )
+        return self.new_path()
+
     def failure(self, error: OSError) -> MachineError:
+        remedy = _REMEDIES.get(error.errno, "Point --tmp-dir at a disk with more room")
         return MachineError(
             f"cannot write scratch files in {self.parent}: {error.strerror}. "
-            "Point --tmp-dir at a disk with more room, or raise --memory."
+            f"{remedy}, or raise --memory."
         )
 
     def remove(self) -> None:

@@ -10,6 +10,7 @@ from aiostream_mr.engine.dialect import Dialect
 from aiostream_mr.engine.lines import LineDialect
 from aiostream_mr.engine.ordered_output import Consumer, OrderedOutput, ReplayOutput
 from aiostream_mr.engine.output import FolderOutput, Output
+from aiostream_mr.engine.overwrite import Overwrite
 from aiostream_mr.engine.replay import Replay
 from aiostream_mr.engine.scratch import Scratch
 from aiostream_mr.engine.tasks import Tasks
@@ -42,11 +43,13 @@ class Site:
 
     def open(self, consumer: Consumer) -> None:
         job, name = self.job, f"aiomr-{self.job_id}"
+        replaces = job.overwrite and job.output is not None and not self.replay
+        self.overwrite = Overwrite(job) if replaces else None
         self._watchdog = self._cleanup.enter_context(Watchdog(self._marker))
         tmp_dir = None if job.tmp_dir is None else job.resolve(job.tmp_dir)
         self.scratch = Scratch(tmp_dir, name, self._watchdog)
         self._cleanup.callback(self.scratch.remove)
-        self.store = RunStore(self.budget, self.scratch.new_path)
+        self.store = RunStore(self.budget, self.scratch.new_spill_path)
         self._cleanup.callback(self.store.close)
         self._inherited = {k: v for k, v in os.environ.items() if k not in NOT_INHERITED}
         try:
@@ -67,7 +70,9 @@ class Site:
         if self.job.output is None:
             return OrderedOutput(consumer, self.scratch.new_path, self.job.may_repeat_tasks, 0)
         path = self.job.resolve(self.job.output)
-        output = FolderOutput(path, os.fspath(self.job.output), name, self._watchdog)
+        output = FolderOutput(
+            path, os.fspath(self.job.output), name, self._watchdog, self.overwrite
+        )
         self.job_variables["mapreduce_output_fileoutputformat_outputdir"] = file_uri(output.path)
         return output
 

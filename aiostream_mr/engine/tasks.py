@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from aiostream_mr.blocks import Blocks
 from aiostream_mr.engine.attempt import Attempt, Source
+from aiostream_mr.engine.capacity import OUT_OF_MEMORY
 from aiostream_mr.engine.dialect import Dialect
 from aiostream_mr.engine.output import Output
 from aiostream_mr.engine.scratch import Scratch
@@ -79,7 +80,7 @@ class Tasks(NamedTuple):
 
     def explain(self, error: OSError | MemoryError) -> JobError:
         if isinstance(error, MemoryError) or error.errno == errno.ENOMEM:
-            return MachineError("out of memory. Use a smaller --memory or fewer --workers.")
+            return MachineError(OUT_OF_MEMORY)
         if error.errno in (errno.EMFILE, errno.ENFILE):
             return MachineError(f"{error.strerror}. Raise `ulimit -n`, or use fewer --workers.")
         return self.scratch.failure(error)

@@ -32,7 +32,8 @@ async def offload(work: Callable[[], T], interrupt: Callable[[], None] | None = 
     try:
         thread.start()
     except RuntimeError as error:
-        raise MachineError(f"{error}. Raise `ulimit -u`, or use fewer --workers.") from None
+        remedy = "Raise `ulimit -u` or `ulimit -v`, or use fewer --workers."
+        raise MachineError(f"{error}. {remedy}") from None
     while not finished.done():
         try:
             await asyncio.wait([finished])

@@ -17,7 +17,7 @@ _BUSY_FILE_TRIES = 20
 _SHORTAGES = {
     errno.EMFILE: "Raise `ulimit -n`, or use fewer --workers.",
     errno.ENFILE: "Use fewer --workers.",
-    errno.EAGAIN: "Raise `ulimit -u`, or use fewer --workers.",
+    errno.EAGAIN: "Raise `ulimit -u` or `ulimit -v`, or use fewer --workers.",
     errno.ENOMEM: "Use fewer --workers or a smaller --memory.",
 }
 

@@ -35,7 +35,8 @@ def exchange(a: AnyPath, b: AnyPath) -> None:
     """Swap two paths. Where the filesystem cannot do so at once, b is missing for a moment."""
     if _rename_with(_EXCHANGE, a, b):
         return
-    aside = f"{os.path.abspath(a)}.{os.urandom(4).hex()}"
+    # Beside b, so that a crash between the renames leaves it where no clean-up will remove it.
+    aside = f"{os.path.abspath(b)}.{os.urandom(4).hex()}"
     os.rename(b, aside)
     try:
         os.rename(a, b)

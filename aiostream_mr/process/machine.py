@@ -37,6 +37,14 @@ def usable_memory() -> int:
     return min(limits)
 
 
+def address_room() -> int | None:
+    """Return how many more bytes `ulimit -v` lets this process map, if it sets a limit."""
+    soft, _ = resource.getrlimit(resource.RLIMIT_AS)
+    if soft == resource.RLIM_INFINITY:
+        return None
+    return soft - sum(_numbers(f"{_PROC}/self/statm")[:1]) * resource.getpagesize()
+
+
 def pipe_bytes(pipe_count: int) -> int:
     """Return a size at which this many pipes take at most half of the user's quota."""
     limits = [_LARGEST_PIPE, *_numbers(f"{_PROC}/sys/fs/pipe-max-size")]
@@ -68,12 +76,18 @@ def raise_descriptor_limit() -> None:
             return
 
 
+def mounts() -> Iterator[tuple[str, str]]:
+    """On Linux, yield each mount point, with no slash at its end, and its kind of filesystem."""
+    for line in _text(f"{_PROC}/self/mounts").split("\n")[:-1]:
+        _, escaped, filesystem, *_ = line.split(" ")
+        mount = re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), escaped)
+        yield mount.rstrip("/"), filesystem
+
+
 def is_in_ram(path: str | os.PathLike[str]) -> bool:
     """Tell whether path, which need not exist yet, is on tmpfs or ramfs."""
     inside, nearest, kind = os.path.realpath(path) + "/", "", ""
-    for line in _text(f"{_PROC}/self/mounts").split("\n")[:-1]:
-        _, escaped, filesystem, *_ = line.split(" ")
-        mount = re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), escaped).rstrip("/")
+    for mount, filesystem in mounts():
         if inside.startswith(mount + "/") and len(mount) >= len(nearest):
             nearest, kind = mount, filesystem
     return kind in ("tmpfs", "ramfs")

@@ -69,16 +69,29 @@ def _watch_until_engine_dies(engine: int) -> tuple[set[bytes], set[bytes]]:
             return groups, paths
 
 
-def _remove(path: bytes) -> None:
-    import shutil
+def remove_tree(path: str) -> None:
+    """Remove as much as can be of a folder or a file."""
     from contextlib import suppress
 
-    for _ in range(_ROUNDS):  # A dying task may still add a file.
+    for remove in os.rmdir, os.unlink:
         with suppress(OSError):
-            os.unlink(path)
+            remove(path)
+    if os.path.lexists(path):
+        import shutil
+
+        for parent, names, _ in os.walk(path):  # A task or an archive may leave read-only folders.
+            for folder in (os.path.join(parent, name) for name in names):
+                if not os.path.islink(folder):
+                    with suppress(OSError):
+                        os.chmod(folder, 0o700)
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def _remove(path: str) -> None:
+    for _ in range(_ROUNDS):  # A dying task may still add a file.
+        remove_tree(path)
         if not os.path.lexists(path):
             return
-        shutil.rmtree(path, ignore_errors=True)
         time.sleep(_ROUND_SECONDS)
 
 
@@ -88,7 +101,7 @@ def _main(engine: str, marker: str) -> None:
         kill_group(int(group))
     sweep(marker)
     for path in paths:
-        _remove(path)
+        _remove(os.fsdecode(path))
 
 
 if __name__ == "__main__":
