@@ -13,6 +13,7 @@ from aiostream_mr.errors import JobError, OutputClosed, SettingsError
 COMMANDS = {
     "run": ("run", "Run a job"),
     "streaming": ("streaming", "Run a job from Hadoop Streaming's command line"),
+    "check": ("check", "Find what a job wrongly depends on, from a sample"),
 }
 EXAMPLES = """\
 examples:

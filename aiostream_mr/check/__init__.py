@@ -1,0 +1,1 @@
+"""Runs a job on a sample under the variations that MapReduce permits."""
