@@ -15,6 +15,7 @@ _NAMES = {
     "errors": "InputError JobError MachineError OutputClosed OutputError RecordError "
     "SettingsError TaskFailed",
     "events": "Event JobStarted Notice PhaseStarted Result Task TaskFinished TaskRetried "
+    "KeyShare Partitioned Progress RunningTask "
     "TaskStarted TaskStderr Timings",
     "job": "Job",
 }
