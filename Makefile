@@ -6,7 +6,7 @@ BENCH_INSTALLED := .venv/bench.stamp
 BUILT := build/kernels.stamp
 KERNEL_SOURCES := $(shell find aiostream_mr -name '*_kernel.py') $(wildcard aiostream_mr/inline/*.py)
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint chaos bench
 
 demo: $(BUILT)
 	rm -rf demo-output
@@ -22,6 +22,10 @@ lint: $(BUILT)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# For example: make chaos ARGS='--rounds 50 --seed 7'
+chaos: $(BUILT)
+	$(BIN)/python tests/chaos.py $(ARGS)
 
 # For example: make bench ARGS='wide --scale small'
 bench: $(BUILT) $(BENCH_INSTALLED)

@@ -8,8 +8,7 @@ from typing import Any, NoReturn, TypeVar
 
 import uvloop
 
-from aiostream_mr.engine.capacity import OUT_OF_MEMORY, require_descriptors
-from aiostream_mr.errors import MachineError
+from aiostream_mr.engine.capacity import require_descriptors
 from aiostream_mr.process.machine import raise_descriptor_limit
 
 T = TypeVar("T")
@@ -46,8 +45,6 @@ def launch(work: Coroutine[Any, Any, T]) -> T:
     try:
         require_descriptors(LOOP_DESCRIPTORS)
         return uvloop.run(interruptible())
-    except MemoryError:
-        raise MachineError(OUT_OF_MEMORY) from None
     finally:
         work.close()
         if caught:

@@ -61,6 +61,11 @@ def main() -> None:
     except JobError as error:
         say(f"aiomr: {error}")
         status = BAD_USAGE if isinstance(error, SettingsError) else FAILED
+    except (MemoryError, ImportError) as error:
+        if isinstance(error, ImportError) and "failed to map" not in str(error):
+            raise
+        say("aiomr: out of memory. Raise `ulimit -v`, or use a smaller --memory.")
+        status = FAILED
     except SystemExit as leaving:
         status = int(leaving.code or 0)
         with suppress(OSError):

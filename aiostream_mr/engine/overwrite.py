@@ -30,6 +30,7 @@ def mark_success(folder: str) -> None:
             for _ in range(_TICK_WAITS):  # Their clocks move in steps of milliseconds.
                 if os.fstat(marker.fileno()).st_mtime_ns > newest + 1:
                     os.utime(marker.fileno(), ns=(newest + 1, newest + 1))
+                    os.utime(folder, ns=(newest + 1, newest + 1))
                     return
                 time.sleep(_TICK_SECONDS)
                 os.utime(marker.fileno())
@@ -99,10 +100,13 @@ class Overwrite:
             return None
         if not os.path.isfile(marker := os.path.join(self._path, SUCCESS)):
             return f"it has no {SUCCESS}, so it may not be a job's output"
-        finished, parts = os.stat(marker).st_mtime_ns, _parts_among(names)
+        finished = os.stat(marker).st_mtime_ns
+        # A part's ctime also moves with chmod or a hard link, so it counts only if the part
+        # may have been moved in.
+        has_same_names = os.stat(self._path).st_mtime_ns <= finished
         for name, status in _contents(self._path):
-            # A part's ctime also moves when a hard link to it, kept for --resume, is removed.
-            changed = status.st_mtime_ns if name in parts else status.st_ctime_ns
+            by_content = has_same_names and re.fullmatch(r"part-\d+[^/]*", name)
+            changed = status.st_mtime_ns if by_content else status.st_ctime_ns
             if name != SUCCESS and min(changed, status.st_ctime_ns) > finished:
                 return f"{name} was added or changed after its job finished"
         return None
@@ -111,12 +115,6 @@ class Overwrite:
         return OutputError(
             f"--overwrite will not replace {self._name}: {problem}. Choose another output."
         )
-
-
-def _parts_among(names: list[str]) -> set[str]:
-    """A job's parts share one suffix, which leaves out a copy such as `part-00000.bak`."""
-    matches = [match for name in sorted(names) if (match := re.fullmatch(r"part-\d+(.*)", name))]
-    return {match[0] for match in matches if match[1] == matches[0][1]}
 
 
 def _contents(folder: str, prefix: str = "") -> Iterator[tuple[str, os.stat_result]]:
