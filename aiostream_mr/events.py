@@ -28,6 +28,40 @@ class PhaseStarted(NamedTuple):
     at: float
 
 
+class KeyShare(NamedTuple):
+    key: str  # The start of it.
+    share: float  # Of the reducers' work, estimated from a sample.
+
+
+class Partitioned(NamedTuple):
+    """Comes just before the reduce phase starts."""
+
+    shares: list[float]  # Of the reducers' work, for each partition, estimated.
+    largest_keys: list[KeyShare]
+    at: float
+
+
+class RunningTask(NamedTuple):
+    task: Task
+    attempt: int
+    bytes_in: int
+    status: str  # Its last `reporter:status:` line.
+    pids: list[int]  # Its programs, each the leader of a session.
+
+
+class Progress(NamedTuple):
+    """Comes four times a second, and at the end of each phase."""
+
+    phase: Phase
+    fraction: float | None  # None while an input of unknown size is being read.
+    bytes_in: int  # What the phase's tasks have read, after any decompression.
+    tasks_done: int
+    running: list[RunningTask]
+    spilled_bytes: int
+    counters: Counters  # Those of running attempts may yet be taken back.
+    at: float
+
+
 class TaskStarted(NamedTuple):
     task: Task
     attempt: int
@@ -43,6 +77,7 @@ class TaskFinished(NamedTuple):
     bytes_out: int
     counters: Counters
     at: float
+    reused: bool = False  # From an earlier run, by `resume`. Such a task has no TaskStarted.
 
 
 class TaskRetried(NamedTuple):
@@ -67,7 +102,15 @@ class Notice(NamedTuple):
 
 
 Event: TypeAlias = (
-    JobStarted | PhaseStarted | TaskStarted | TaskFinished | TaskRetried | TaskStderr | Notice
+    JobStarted
+    | PhaseStarted
+    | Partitioned
+    | Progress
+    | TaskStarted
+    | TaskFinished
+    | TaskRetried
+    | TaskStderr
+    | Notice
 )
 
 

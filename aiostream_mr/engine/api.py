@@ -22,7 +22,7 @@ async def run(job: Job, *, on_event: Callable[[Event], object] | None = None) ->
     """Run a job. Raises a JobError if it fails, and then leaves no output, file or process."""
     require_child_statuses()
     if job.replay:
-        job = replace(job, retries=0, speculate=False, resume=False)
+        job = replace(job, retries=0, speculate=False)
     announcer = Announcer(on_event)
     site = Site(job, new_job_id(), budget_for(job))
     try:
@@ -49,6 +49,8 @@ async def _run_at(site: Site, announcer: Announcer) -> Result:
         await offload(partial(site.overwrite.spare_inputs, plan))
     site.scratch.notice = announcer.notice
     announcer.tell(JobStarted(site.job_id, announcer.now))
+    if site.job.resume and not site.replay:
+        await offload(partial(site.open_keeper, plan, announcer.notice))
     dispatcher = Dispatcher(site, announcer, Slots(site.budget.workers))
     phases = Phases(site, dispatcher, announcer)
     began = announcer.now
@@ -60,11 +62,11 @@ async def _run_at(site: Site, announcer: Announcer) -> Result:
     if not site.tasks.is_map_only and not replays_map:
         await phases.reduce()
     reduced = announcer.now
-    dialect, store = site.dialect, site.store
+    store = site.store
     if skipped := dispatcher.bad_records.count:
         path = await offload(partial(dispatcher.bad_records.save, site.job_id))
         announcer.tell(Notice(f"bad records skipped: {skipped}; they are in {path}", announcer.now))
-    parts = await offload(partial(site.output.commit, dialect.part_suffix, dialect.marks_success))
+    parts = await offload(site.commit)
     return Result(
         parts=parts,
         counters=nested(dispatcher.counters),

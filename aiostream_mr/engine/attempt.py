@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack
 from typing import NamedTuple, TypeAlias, TypeVar
 
@@ -52,6 +52,7 @@ class Attempt:
         self.own_counters: Counter[tuple[str, str]] = Counter()  # Beside those programs report.
         self.runs: list[Run] = []
         self.selection: Selection | None = None  # Of the input records, while some are skipped.
+        self.copy_part: Callable[[Attempt, Blocks], Blocks] | None = None  # Sees it go by.
         self.bytes_in = self.bytes_out = 0
         self._stages: list[Generator[memoryview, None, None]] = []
 

@@ -1,13 +1,22 @@
 """What a door decides about records. The engine moves and sorts them, and knows no more."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 from aiostream_mr.blocks import Blocks, Feed
 from aiostream_mr.engine.attempt import Attempt, Source
 from aiostream_mr.events import Phase
 from aiostream_mr.formats.pieces import Split, Stream, TextOptions
+from aiostream_mr.job import Program
 from aiostream_mr.shuffle.ordering import Ordering
+
+
+class Recipe(NamedTuple):
+    """What decides a phase's output, beside its input, files and variables."""
+
+    programs: Sequence[Program]
+    settings: object  # Plain values, whose repr is the same in every process.
 
 
 class Dialect(ABC):
@@ -47,6 +56,10 @@ class Dialect(ABC):
     @abstractmethod
     def encode(self, attempt: Attempt, records: Blocks) -> Blocks | None:
         """Return a part's bytes, or use up the records and return None to write no part."""
+
+    @abstractmethod
+    def recipe(self, phase: Phase) -> Recipe:
+        """Say what must be unchanged for a phase's finished tasks to be reused."""
 
     def environment(self, phase: Phase) -> Mapping[str, str]:
         """Return variables for tasks, weaker than the task's own and the job's."""

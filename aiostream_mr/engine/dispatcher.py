@@ -51,6 +51,31 @@ class Dispatcher:
 
     async def complete(self, work: Work, slot: int) -> None:
         """Run a task in a slot that the caller has acquired, and release that."""
+        site = self._site
+        recalled = await self._recall(work, slot)
+        attempt = recalled or await self._win(work, slot)
+        if site.keeper and not recalled:
+            await offload(partial(site.keeper.keep, attempt))
+        await offload(partial(site.tasks.accept, attempt), attempt.stop.set)
+        if attempt.runs:
+            self._runs[work.place] = attempt.runs
+        self.counters.update(attempt.counters)
+        sizes, counters = (attempt.bytes_in, attempt.bytes_out), nested(attempt.counters)
+        now, reused = self._announcer.now, bool(recalled)
+        self._announcer.tell(TaskFinished(work.task, attempt.number, *sizes, counters, now, reused))
+
+    async def _recall(self, work: Work, slot: int) -> Attempt | None:
+        if not (keeper := self._site.keeper):
+            return None
+        keeper.expect(work)
+        attempt = self._site.new_attempt(work, 0, slot, lambda lines: None)
+        if not await offload(partial(keeper.recall, attempt), attempt.stop.set):
+            return None
+        keeper.reused[work.task.phase] += 1
+        self.slots.release(slot)
+        return attempt
+
+    async def _win(self, work: Work, slot: int) -> Attempt:
         race, site = Race(work, self._announcer.now), self._site
         async with task_group() as group:
             race.runners.append(group.create_task(self._contend(race, slot)))
@@ -59,14 +84,7 @@ class Dispatcher:
         attempt = race.winner
         assert attempt is not None
         self._durations[work.task.phase].append(self._announcer.now - race.began)
-        await offload(partial(site.tasks.accept, attempt), attempt.stop.set)
-        if attempt.runs:
-            self._runs[work.place] = attempt.runs
-        self.counters.update(attempt.counters)
-        sizes, counters = (attempt.bytes_in, attempt.bytes_out), nested(attempt.counters)
-        self._announcer.tell(
-            TaskFinished(work.task, attempt.number, *sizes, counters, self._announcer.now)
-        )
+        return attempt
 
     async def _contend(self, race: Race, slot: int) -> None:
         race.running += 1
@@ -159,6 +177,7 @@ class Dispatcher:
         site, announcer = self._site, self._announcer
         attempt = site.new_attempt(work, number, slot, announcer.stderr_of(work.task, number))
         attempt.selection = selection
+        attempt.copy_part = site.keeper.copy_part if site.keeper else None
         announcer.tell(TaskStarted(work.task, number, slot, work.describe(), announcer.now))
         try:
             perform = partial(site.tasks.perform, attempt, self.memory_bytes)

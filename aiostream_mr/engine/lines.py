@@ -4,8 +4,9 @@ import os
 
 from aiostream_mr.blocks import Blocks, Feed, in_memory
 from aiostream_mr.engine.attempt import Attempt, Source
-from aiostream_mr.engine.dialect import Dialect
+from aiostream_mr.engine.dialect import Dialect, Recipe
 from aiostream_mr.engine.workspace import Workspace
+from aiostream_mr.events import Phase
 from aiostream_mr.formats.codecs import codec_named
 from aiostream_mr.formats.fanout import Chunk
 from aiostream_mr.formats.inputs import find_inputs
@@ -18,12 +19,18 @@ from aiostream_mr.shuffle.ordering import Ordering, line_ordering
 from aiostream_mr.shuffle.sort_keys import SortKey, keep_groups_together, parse_sort
 
 
-def ordering_of(job: Job) -> Ordering:
+def _sort_keys(job: Job) -> tuple[list[SortKey], int]:
+    """Return the keys, and how many of them decide the group."""
     keys = [SortKey.of_fields(1, job.key_fields)] if job.sort is None else parse_sort(job.sort)
     group_keys = 1
     groups_matter = job.reducer is not None or job.group_fields is not None
     if job.reducers not in (0, 1) and groups_matter:
         keys, group_keys = keep_groups_together(keys, job.group_fields or job.key_fields)
+    return list(keys), group_keys
+
+
+def ordering_of(job: Job) -> Ordering:
+    keys, group_keys = _sort_keys(job)
     return line_ordering(keys, os.fsencode(job.separator), group_keys)
 
 
@@ -32,7 +39,7 @@ class LineDialect(Dialect):
         def command(program: Program | None, role: str) -> Command | None:
             return None if program is None else workspace.command(program, role)
 
-        self.ordering = ordering_of(job)
+        self._job, self.ordering = job, ordering_of(job)
         self._patterns, self._folder = job.input_patterns, os.fspath(job.folder)
         self._split_bytes, self._pack = job.split_bytes, job.pack_files
         self._is_map_only = job.reducers == 0
@@ -53,7 +60,18 @@ class LineDialect(Dialect):
             workers=workers,
             split_bytes=self._split_bytes,
             pack=self._pack,
+            steady=self._job.resume,
         )
+
+    def recipe(self, phase: Phase) -> Recipe:
+        job = self._job
+        keys, group_keys = _sort_keys(job)
+        if phase == "reduce":
+            settings = job.reducers, group_keys, job.compress
+            return Recipe([job.reducer] if job.reducer else [], settings)
+        result = job.compress if self._is_map_only else (keys, os.fsencode(job.separator))
+        programs = [program for program in (job.mapper, job.combiner) if program]
+        return Recipe(programs, (self.text_options, result))
 
     def read(self, attempt: Attempt, source: Source) -> Feed:
         options = self.text_options

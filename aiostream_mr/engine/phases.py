@@ -11,7 +11,7 @@ from aiostream_mr.engine.attempt import Source, Work
 from aiostream_mr.engine.dispatcher import Dispatcher
 from aiostream_mr.engine.site import Site
 from aiostream_mr.engine.threads import offload, task_group
-from aiostream_mr.events import PhaseStarted, Task
+from aiostream_mr.events import Notice, Phase, PhaseStarted, Task
 from aiostream_mr.formats.fanout import Chunk, Fanout
 from aiostream_mr.formats.pieces import Split, Stream
 from aiostream_mr.shuffle.partition import choose_cuts, cut_runs
@@ -52,6 +52,7 @@ class Phases:
                 if in_order:
                     await pump
         self._site.store.drop_buffers()
+        self._tell_reuse("map", self.map_tasks)
 
     async def reduce(self) -> None:
         partitions = await offload(self._partition)
@@ -66,6 +67,12 @@ class Phases:
             for work in partitions:
                 slot = await self._wait_for_room()
                 group.create_task(self._complete(work, slot))
+        self._tell_reuse("reduce", self.reduce_tasks)
+
+    def _tell_reuse(self, phase: Phase, tasks: int) -> None:
+        if self._site.keeper and (reused := self._site.keeper.reused[phase]):
+            text = f"resuming: reused {reused} of {tasks} {phase} tasks"
+            self._announcer.tell(Notice(text, self._announcer.now))
 
     def _count_reducers(self, count: int) -> None:
         self._site.job_variables["mapreduce_job_reduces"] = str(count)
@@ -75,7 +82,8 @@ class Phases:
         if replay := self._site.replay:
             slices = cut_runs(runs, [replay.low, replay.high] if replay.high else [replay.low])[1]
             return [Work(replay.task, slices, replay.place, (replay.low, replay.high))]
-        cuts = self._choose_cuts(runs)
+        choose, keeper = partial(self._choose_cuts, runs), self._site.keeper
+        cuts = keeper.cuts(choose) if keeper else choose()
         ranges = zip(cut_runs(runs, cuts), pairwise([b"", *cuts, b""]), strict=True)
         return [
             Work(Task("reduce", number), slices, (number, 0), keys)
@@ -105,9 +113,9 @@ class Phases:
                     source.discard()
                 return
             task = replay.task
+        self.map_tasks += 1  # Before waiting, or another stream would take the same number.
         slot = await self._wait_for_room()
         group.create_task(self._complete(Work(task, source, place), slot))
-        self.map_tasks += 1
 
     async def _complete(self, work: Work, slot: int) -> None:
         await self._dispatcher.complete(work, slot)
@@ -124,8 +132,11 @@ class Phases:
         try:
             async with task_group() as group:
                 while chunk := await offload(fanout.next_chunk, stop.set):
+                    if site.keeper:  # It knows a chunk by its content.
+                        await offload(partial(fanout.fill, chunk), stop.set)
                     await self._start_map(group, chunk, (index, chunk.number))
-                    await offload(partial(fanout.fill, chunk), stop.set)
+                    if not site.keeper:
+                        await offload(partial(fanout.fill, chunk), stop.set)
         except OSError as error:
             raise site.tasks.explain(error) from error
         finally:

@@ -3,7 +3,9 @@
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
+from pathlib import Path
 from threading import Event
+from typing import TYPE_CHECKING
 
 from aiostream_mr.engine.attempt import Attempt, Work, attempt_name
 from aiostream_mr.engine.dialect import Dialect
@@ -16,12 +18,16 @@ from aiostream_mr.engine.scratch import Scratch
 from aiostream_mr.engine.tasks import Tasks
 from aiostream_mr.engine.variables import NOT_INHERITED, file_uri, task_variables
 from aiostream_mr.engine.workspace import make_workspace
+from aiostream_mr.formats.pieces import Split, Stream
 from aiostream_mr.job import Job
 from aiostream_mr.process import machine
 from aiostream_mr.process.program import Supervision
 from aiostream_mr.process.watchdog import Watchdog, sweep
 from aiostream_mr.shuffle.budget import MemoryBudget
 from aiostream_mr.shuffle.runs import RunStore
+
+if TYPE_CHECKING:
+    from aiostream_mr.engine.resume.keeper import Keeper
 
 PIPES_PER_TASK = 3
 
@@ -39,6 +45,7 @@ class Site:
         self._marker = f"AIOMR_JOB={job_id}"
         self._cleanup = ExitStack()
         self.has_killed = False
+        self.keeper: Keeper | None = None
         self.replay = None if job.replay is None else Replay.parse(job.replay)
 
     def open(self, consumer: Consumer) -> None:
@@ -63,6 +70,17 @@ class Site:
         self._cleanup.callback(self.output.close)
         self.tasks = Tasks(self.dialect, self.store, self.scratch, self.output, job.reducers == 0)
         self._pipe_bytes = machine.pipe_bytes(PIPES_PER_TASK * self.budget.workers)
+
+    def open_keeper(self, plan: list[Split | Stream], notice: Callable[[str], None]) -> None:
+        from aiostream_mr.engine.resume.fingerprint import fingerprints
+        from aiostream_mr.engine.resume.keeper import Keeper
+        from aiostream_mr.engine.resume.state import State, state_path
+
+        state = State(state_path(self.job, self.scratch))
+        self._cleanup.callback(state.close)
+        by_phase = fingerprints(self.job, self.dialect, self._workspace, notice)
+        self.keeper = Keeper(state, by_phase, self.tasks, self.job_variables)
+        self.keeper.drop_other_inputs(plan)
 
     def _open_output(self, name: str, consumer: Consumer) -> Output:
         if self.replay:
@@ -103,6 +121,15 @@ class Site:
             reporter_prefix=self.dialect.reporter_prefix,
         )
         return Attempt(work, number, supervision, self.budget)
+
+    def commit(self) -> list[Path]:
+        """Publish the output. No later run would remove the kept work that is then useless."""
+        if self.keeper:
+            self._watchdog.watch_path(self.keeper.state.path)
+        parts = self.output.commit(self.dialect.part_suffix, self.dialect.marks_success)
+        if self.keeper:
+            self.keeper.state.remove()
+        return parts
 
     def close(self) -> None:
         if self.has_killed:  # Killing a group misses children that made groups of their own.

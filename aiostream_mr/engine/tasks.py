@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from aiostream_mr.blocks import Blocks
 from aiostream_mr.engine.attempt import Attempt, Source
-from aiostream_mr.engine.capacity import OUT_OF_MEMORY
 from aiostream_mr.engine.dialect import Dialect
 from aiostream_mr.engine.output import Output
 from aiostream_mr.engine.scratch import Scratch
@@ -80,7 +79,9 @@ class Tasks(NamedTuple):
 
     def explain(self, error: OSError | MemoryError) -> JobError:
         if isinstance(error, MemoryError) or error.errno == errno.ENOMEM:
-            return MachineError(OUT_OF_MEMORY)
+            return MachineError(
+                "out of memory. Use a smaller --memory or fewer --workers, or raise `ulimit -v`."
+            )
         if error.errno in (errno.EMFILE, errno.ENFILE):
             return MachineError(f"{error.strerror}. Raise `ulimit -n`, or use fewer --workers.")
         return self.scratch.failure(error)
@@ -116,4 +117,6 @@ class Tasks(NamedTuple):
 
     def _write(self, attempt: Attempt, records: Blocks) -> None:
         if (part := self.dialect.encode(attempt, records)) is not None:
+            if attempt.copy_part:
+                part = attempt.owned(attempt.copy_part(attempt, part))
             self.output.write(attempt, part)

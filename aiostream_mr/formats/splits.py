@@ -21,6 +21,9 @@ SplitBytes: TypeAlias = int | Literal["auto"] | None
 MIN_SPLIT_BYTES = 4 * MIB
 MAX_SPLIT_BYTES = 256 * MIB
 LAST_WAVE_BYTES = 64 * MIB  # A worker's last split is no larger than this.
+# Steady splits depend on their own file alone, and are small enough that losing one costs little.
+STEADY_SPLITS, MAX_STEADY_BYTES = 8, 128 * MIB
+STEADY_BYTES = 16 * MIB  # For pipes and packs, which have no size to go by.
 COMPRESSION_RATIO = 4  # A guess, which affects only balance.
 OPENING_BYTES = 4 * KIB  # What opening a file costs, as bytes of input.
 TOLERATED_OVERRUN = 1.15  # Past its fair share by this factor, a worker holds the others up.
@@ -33,6 +36,7 @@ def plan_splits(
     workers: int,
     split_bytes: SplitBytes,
     pack: bool,
+    steady: bool = False,
 ) -> list[Split | Stream]:
     """Return the map phase's work, in input order."""
     if options.encoding:
@@ -40,7 +44,7 @@ def plan_splits(
     total = sum(map(_weight, files))
     cuts = auto_cuts(total, workers)
     fixed_size = split_bytes if isinstance(split_bytes, int) else None
-    pack_bytes = fixed_size or pack_size(total, len(files), workers)
+    pack_bytes = fixed_size or (STEADY_BYTES if steady else pack_size(total, len(files), workers))
     loads = _Loads(total, workers)
     plan: list[Split | Stream] = []
     position = 0
@@ -48,18 +52,19 @@ def plan_splits(
         weight = _weight(file)
         uncut = split_bytes is None or _is_uncut_csv(file, options, split_bytes)
         small = weight <= (fixed_size or MIN_SPLIT_BYTES)
+        size = fixed_size or (steady_size(file) if steady else None)
         if file.size is None:
             # Even uncut, a pipe goes through a chunk: a retry could not read it again.
-            plan.append(Stream(file, sys.maxsize if uncut else fixed_size))
+            plan.append(Stream(file, sys.maxsize if uncut else size))
         elif uncut:
             plan.append(_whole(file))
         elif options.encoding or codec_for(file.path):
-            whole = (pack and small) if fixed_size else (loads.take(weight) or small)
-            plan.append(_whole(file) if whole else Stream(file, fixed_size))
+            whole = (pack and small) if fixed_size else (not steady and loads.take(weight)) or small
+            plan.append(_whole(file) if whole else Stream(file, size))
         elif small:
             plan.append(_whole(file))
         else:
-            aim = aim_at(fixed_size, cuts, position, file.size)
+            aim = aim_at(size, cuts, position, file.size)
             plan += (Split((piece,)) for piece in cut_file(file, options, aim))
         position += weight
     return packed(plan, pack_bytes) if pack else plan
@@ -71,6 +76,12 @@ def kept_whole_as_csv(
     """Return the files that are large enough to cut, but stay whole because they are CSV."""
     large = (file for file in files if _weight(file) > MIN_SPLIT_BYTES)
     return [file for file in large if _is_uncut_csv(file, options, split_bytes)]
+
+
+def steady_size(file: InputFile) -> int:
+    if file.size is None:
+        return STEADY_BYTES
+    return max(MIN_SPLIT_BYTES, min(-(-_weight(file) // STEADY_SPLITS), MAX_STEADY_BYTES))
 
 
 def auto_cuts(total: int, workers: int) -> list[int]:

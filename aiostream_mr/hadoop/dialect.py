@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from aiostream_mr.blocks import Blocks
 from aiostream_mr.engine.attempt import Attempt, Source
-from aiostream_mr.engine.dialect import Dialect
+from aiostream_mr.engine.dialect import Dialect, Recipe
 from aiostream_mr.engine.workspace import Workspace
 from aiostream_mr.events import Phase
 from aiostream_mr.formats.input_formats import TextInput
@@ -59,6 +59,7 @@ class HadoopDialect(Dialect):
 
     def __init__(self, settings: Settings, job: Job, workspace: Workspace) -> None:
         self._settings, self._workspace = settings, workspace
+        self._resumes = job.resume
         self._properties = properties = settings.properties
         self._reader = job_input.format_of(settings)
         self._is_plain_text = (
@@ -149,7 +150,12 @@ class HadoopDialect(Dialect):
         )
 
     def plan(self, workers: int) -> list[Split | Stream]:
-        return job_input.plan_splits(self._settings, self._reader, workers)
+        return job_input.plan_splits(self._settings, self._reader, workers, self._resumes)
+
+    def recipe(self, phase: Phase) -> Recipe:
+        from aiostream_mr.hadoop.recipe import recipe_of
+
+        return recipe_of(self._settings, phase)
 
     def environment(self, phase: Phase) -> Mapping[str, str]:
         return {**self._exported, **self._settings.phase_env.get(phase, {})}

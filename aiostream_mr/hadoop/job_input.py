@@ -9,7 +9,14 @@ from aiostream_mr.formats.input_formats import InputFormat, XmlInput, cut_by_lin
 from aiostream_mr.formats.inputs import InputFile
 from aiostream_mr.formats.pairs import TEXTS, Types
 from aiostream_mr.formats.pieces import Piece, Split, Stream
-from aiostream_mr.formats.splits import aim_at, auto_cuts, pack_size, packed
+from aiostream_mr.formats.splits import (
+    STEADY_BYTES,
+    aim_at,
+    auto_cuts,
+    pack_size,
+    packed,
+    steady_size,
+)
 from aiostream_mr.hadoop.settings import Settings
 
 LOCAL_BLOCK_BYTES = 32 * MIB
@@ -42,7 +49,9 @@ def common_types(settings: Settings, reader: InputFormat) -> Types:
     return next(iter(examples), TEXTS)
 
 
-def plan_splits(settings: Settings, reader: InputFormat, workers: int) -> list[Split | Stream]:
+def plan_splits(
+    settings: Settings, reader: InputFormat, workers: int, steady: bool = False
+) -> list[Split | Stream]:
     files, properties = settings.input_files, settings.properties
     for file in files:
         if file.size is None:
@@ -52,14 +61,17 @@ def plan_splits(settings: Settings, reader: InputFormat, workers: int) -> list[S
         if lines < 1:
             raise SettingsError("mapreduce.input.lineinputformat.linespermap must be at least 1")
         return [Split((piece,)) for file in files for piece in cut_by_lines(file, lines)]
-    plan: list[Split | Stream] = [Split((piece,)) for piece in _pieces(settings, reader, workers)]
+    plan: list[Split | Stream] = [
+        Split((piece,)) for piece in _pieces(settings, reader, workers, steady)
+    ]
     if settings.input_format != "CombineTextInputFormat":
         return plan
     most = properties.int("mapreduce.input.fileinputformat.split.maxsize", 0)
-    return packed(plan, most or pack_size(sum(map(_size, files)), len(files), workers))
+    usual = STEADY_BYTES if steady else pack_size(sum(map(_size, files)), len(files), workers)
+    return packed(plan, most or usual)
 
 
-def _pieces(settings: Settings, reader: InputFormat, workers: int) -> list[Piece]:
+def _pieces(settings: Settings, reader: InputFormat, workers: int, steady: bool) -> list[Piece]:
     """Cut only the files that Hadoop would, but evenly for our workers unless given a size."""
     files, properties = settings.input_files, settings.properties
     goal = sum(map(_size, files)) // max(1, properties.int("mapreduce.job.maps", 1))
@@ -76,7 +88,8 @@ def _pieces(settings: Settings, reader: InputFormat, workers: int) -> list[Piece
         if not is_cut(file):
             pieces.append(Piece(file, 0, None))
         elif size == LOCAL_BLOCK_BYTES:
-            pieces += reader.cut(file, aim_at(None, cuts, position, _size(file)))
+            fixed_size = steady_size(file) if steady else None
+            pieces += reader.cut(file, aim_at(fixed_size, cuts, position, _size(file)))
             position += _size(file)
         else:
             pieces += reader.cut(file, aim_at(size, cuts, 0, _size(file)))

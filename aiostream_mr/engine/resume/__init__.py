@@ -1,0 +1,1 @@
+"""Keeps finished tasks, so that running a job again redoes only what has changed."""

@@ -1,0 +1,97 @@
+"""Sums up everything but its input that can change what a phase writes."""
+
+import os
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from aiostream_mr.engine.dialect import Dialect
+from aiostream_mr.engine.resume.contents import file_sum
+from aiostream_mr.engine.resume.dependencies import (
+    MOST_FILES,
+    SMALL_BYTES,
+    Dependencies,
+    TooManyFiles,
+    command_text,
+)
+from aiostream_mr.engine.resume.state import digest
+from aiostream_mr.engine.workspace import Workspace, shipped_files
+from aiostream_mr.events import Phase
+from aiostream_mr.job import Job
+
+PHASES: tuple[Phase, ...] = ("map", "reduce")
+
+
+class Stamp(NamedTuple):
+    size: int
+    modified: int
+    changed: int  # Catches an edit that puts the modification time back.
+    inode: int
+
+
+def stamp(path: str | Path) -> Stamp | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return Stamp(status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+
+
+class Fingerprint(NamedTuple):
+    digest: str
+    words: set[str]  # Of the phase's commands and scripts.
+    stamps: Mapping[Path, Stamp | None]
+
+    def still_holds(self) -> bool:
+        """Tell whether a task that has just finished saw the files that were summed up."""
+        return all(stamp(path) == then for path, then in self.stamps.items())
+
+
+def fingerprints(
+    job: Job, dialect: Dialect, workspace: Workspace, notice: Callable[[str], None]
+) -> dict[Phase, Fingerprint]:
+    recipes = {phase: dialect.recipe(phase) for phase in PHASES}
+    found = {
+        phase: Dependencies(
+            job,
+            recipes[phase].programs,
+            {**workspace.env, **dialect.environment(phase), **job.env},
+            workspace.folder,
+        )
+        for phase in PHASES
+    }
+    named = {phase: set(found[phase].named) for phase in PHASES}
+    results = {}
+    for phase, other in zip(PHASES, reversed(PHASES), strict=True):
+        uses, recipe = found[phase], recipes[phase]
+        try:
+            uses.complete(named[other])
+        except TooManyFiles as error:
+            notice(f"--resume cannot reuse {phase} tasks: {error} has over {MOST_FILES} files")
+            results[phase] = Fingerprint(os.urandom(16).hex(), set(), {})
+            continue
+        stamps = {path: stamp(path) for path in sorted(uses.files)}
+        # A name that serves only the other phase may come and go.
+        shipped = [
+            file
+            for file in shipped_files(job)
+            if (source := Path(os.path.realpath(file.source))) in stamps or source.is_dir()
+        ]
+        facts = (
+            list(map(command_text, recipe.programs)),
+            recipe.settings,
+            (os.path.realpath(job.folder), sorted(shipped), sorted(job.ok_exit_codes)),
+            sorted(uses.variables.items()),
+            [(str(path), _version(path, then)) for path, then in stamps.items()],
+            [(str(path), stamp(path)) for path in sorted(uses.installed)],
+        )
+        results[phase] = Fingerprint(digest(facts), uses.words, stamps)
+    return results
+
+
+def _version(path: Path, then: Stamp | None) -> object:
+    if then and then.size <= SMALL_BYTES:
+        with suppress(OSError):
+            return file_sum(path)
+    return then
