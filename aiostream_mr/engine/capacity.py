@@ -17,7 +17,6 @@ TASK_FLOOR_BYTES = MIB
 WORKERS_AT_ANY_BUDGET = 32
 # Under `ulimit -v`, each of a task's threads counts in full for its stack and its malloc arena.
 LEAST_ADDRESS_BYTES, ADDRESS_BYTES_PER_TASK = 64 * MIB, 384 * MIB
-OUT_OF_MEMORY = "out of memory. Use a smaller --memory or fewer --workers, or raise `ulimit -v`."
 
 
 def require_descriptors(least: int) -> int:
