@@ -10,11 +10,18 @@ from typing import Any
 
 from aiostream_mr.blocks import BLOCK_BYTES, Blocks
 from aiostream_mr.errors import Stopped
-from aiostream_mr.inline.entries import INDEX_BYTES, INDEX_FIELDS, INDEX_LONGEST, INDEX_WORK
 from aiostream_mr.shuffle.budget import allocate
 from aiostream_mr.shuffle.runs import FileRun, Run, window_bytes, write_pages
 
 PART, SIDE = "part", "side"
+
+
+class KeptRun(FileRun):
+    """A run whose index comes from a manifest."""
+
+    def __init__(self, facts: list[Any], path: Path) -> None:
+        self.size, self.work, self.longest, marks = facts
+        self._marks, self.path = array("q", marks).tobytes(), str(path)
 
 
 def read_blocks(path: str | Path, stop: threading.Event | None = None) -> Blocks:
@@ -64,10 +71,7 @@ def save_run(run: Run, path: Path, block_bytes: int) -> list[Any]:
 
 def load_run(facts: list[Any], path: Path, block_bytes: int, stop: threading.Event) -> FileRun:
     """Raises MachineError unless every page is sound."""
-    index = array("q", [0] * INDEX_FIELDS)
-    index[INDEX_BYTES], index[INDEX_WORK], index[INDEX_LONGEST], marks = facts
-    index.extend(marks)
-    run = FileRun(memoryview(index).cast("B"), str(path))
+    run = KeptRun(facts, path)
     window, offset = allocate(window_bytes(block_bytes)), 0
     while offset < run.size:
         if stop.is_set():
