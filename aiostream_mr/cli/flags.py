@@ -105,6 +105,9 @@ def add_job_flags(parser: Parser) -> None:
     add("--workers", "N", "tasks at once (default: the usable cores)", type=int)
     add("--memory", "SIZE", "for sorting (default: half of the usable memory)")
     add("--tmp-dir", "DIR", "where to spill (default: $TMPDIR, or /var/tmp if that is in RAM)")
+    add = section("watching")
+    add("--quiet", None, "print only errors")
+    add("--report", "FILE", "write what happened to FILE.html or FILE.json")
 
 
 def parse(parser: Parser, words: list[str]) -> dict[str, Any]:
@@ -119,5 +122,9 @@ def parse(parser: Parser, words: list[str]) -> dict[str, Any]:
     return vars(parser.parse_args(joined))
 
 
+def job_fields(flags: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if name not in ("quiet", "report")}
+
+
 def job_from(flags: dict[str, Any]) -> Job:
-    return Job(**{**flags, "env": dict(flags.get("env", ()))})
+    return Job(**{**job_fields(flags), "env": dict(flags.get("env", ()))})

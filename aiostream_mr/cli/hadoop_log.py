@@ -1,6 +1,7 @@
 """A job's log in Hadoop's words, which tools that drive Hadoop know how to read."""
 
 import time
+from collections.abc import Callable
 
 from aiostream_mr.cli.terminal import say
 from aiostream_mr.errors import JobError, TaskFailed
@@ -8,7 +9,9 @@ from aiostream_mr.events import (
     Event,
     JobStarted,
     Notice,
+    Phase,
     PhaseStarted,
+    Progress,
     Result,
     TaskFinished,
     TaskRetried,
@@ -17,6 +20,7 @@ from aiostream_mr.events import (
 )
 
 JOB, STREAM_JOB, TASK = "mapreduce.Job", "streaming.StreamJob", "streaming.PipeMapRed"
+PROGRESS_SECONDS = 1.0
 
 
 def log(level: str, logger: str, *messages: str) -> None:
@@ -31,18 +35,33 @@ def log_output(label: object, text: str) -> None:
 
 
 class JobLog:
-    def __init__(self, verbose: bool) -> None:
-        self._verbose = verbose
+    def __init__(self, verbose: bool, quiet: bool, on_submitted: Callable[[], None] | None) -> None:
+        self._verbose, self._quiet, self._on_submitted = verbose, quiet, on_submitted
+        self._progress, self._progress_at = "", 0.0
         self._job_id = ""
         self.is_submitted = False  # The settings, input and output have all been accepted.
 
     def show(self, event: Event) -> None:
         if isinstance(event, JobStarted):
             self._job_id = event.job_id
+        if not self._quiet:
+            self._log(event)
+        if isinstance(event, PhaseStarted):
+            self.is_submitted = True
+            if self._on_submitted:
+                self._on_submitted()
+
+    def close(self) -> None:
+        """A log leaves nothing on the screen to tidy."""
+
+    def _log(self, event: Event) -> None:
+        if isinstance(event, JobStarted):
             log("INFO", JOB, f"Running job: {event.job_id}")
         elif isinstance(event, PhaseStarted):
-            self.is_submitted = True
-            log("INFO", JOB, f" map {0 if event.phase == 'map' else 100}% reduce 0%")
+            self._log_progress(event.phase, 0, event.at)
+        elif isinstance(event, Progress) and event.at >= self._progress_at + PROGRESS_SECONDS:
+            # 100% is said once the phase is really over.
+            self._log_progress(event.phase, min(99, int(100 * (event.fraction or 0))), event.at)
         elif isinstance(event, TaskStderr):
             log_output(event.task, event.text)
         elif isinstance(event, TaskRetried):
@@ -53,6 +72,12 @@ class JobLog:
             log("INFO", JOB, f"Task {event.task} started on {event.source}")
         elif self._verbose and isinstance(event, TaskFinished):
             log("INFO", JOB, f"Task {event.task} done")
+
+    def _log_progress(self, phase: Phase, percent: int, at: float) -> None:
+        line = f" map {percent}% reduce 0%" if phase == "map" else f" map 100% reduce {percent}%"
+        if line != self._progress:
+            self._progress, self._progress_at = line, at
+            log("INFO", JOB, line)
 
     def succeeded(self, result: Result, output: object) -> None:
         lines = [f"Counters: {sum(map(len, result.counters.values()))}"]

@@ -14,6 +14,7 @@ COMMANDS = {
     "run": ("run", "Run a job"),
     "streaming": ("streaming", "Run a job from Hadoop Streaming's command line"),
     "check": ("check", "Find what a job wrongly depends on, from a sample"),
+    "completion": ("completion", "Print tab completion for bash, zsh or fish"),
 }
 EXAMPLES = """\
 examples:

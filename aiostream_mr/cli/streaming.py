@@ -1,11 +1,14 @@
 """`aiomr streaming`."""
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from aiostream_mr.cli.failure import explanation
 from aiostream_mr.cli.hadoop_log import STREAM_JOB, JobLog, log
 from aiostream_mr.cli.launch import launch
+from aiostream_mr.cli.watch import Watch
 from aiostream_mr.engine.api import run
 from aiostream_mr.errors import (
     InputError,
@@ -15,7 +18,6 @@ from aiostream_mr.errors import (
     SettingsError,
     TaskFailed,
 )
-from aiostream_mr.events import Event, PhaseStarted
 from aiostream_mr.hadoop import usage
 from aiostream_mr.hadoop.options import Options
 from aiostream_mr.hadoop.paths import Locate, find_input_files, local_path
@@ -23,6 +25,7 @@ from aiostream_mr.hadoop.properties import Properties
 from aiostream_mr.hadoop.translate import Translation, translate
 
 FAILED, REFUSED = 1, 5  # Hadoop's exit statuses.
+REPORTED_OPTIONS = ("mapper", "combiner", "reducer", "partitioner", "inputformat", "outputformat")
 
 
 def main(words: list[str], locate: Locate = local_path) -> int:
@@ -35,7 +38,7 @@ def main(words: list[str], locate: Locate = local_path) -> int:
         if options.has("help") or options.has("info"):
             print(usage.info() if options.has("info") else usage.HELP)
             return 0
-        return _run_job(translated(words, locate))
+        return _run_job(translated(words, locate), options)
     except OutputClosed:
         raise
     except JobError as error:
@@ -47,12 +50,20 @@ def translated(words: list[str], locate: Locate = local_path) -> Translation:
     translation = translate(words, os.getcwd(), locate=locate)
     if not translation.own_words:
         return translation
+    from aiostream_mr.cli.flags import job_fields
+
+    job = replace(translation.job, **job_fields(_own_flags(translation)))
+    return translation._replace(job=job)
+
+
+def _own_flags(translation: Translation) -> dict[str, Any]:
+    if not translation.own_words:
+        return {}
     from aiostream_mr.cli import flags
 
     parser = flags.Parser("streaming", "")
     flags.add_job_flags(parser)
-    job = replace(translation.job, **flags.parse(parser, translation.own_words))
-    return translation._replace(job=job)
+    return flags.parse(parser, translation.own_words)
 
 
 def _run_tool(tool: str, paths: list[str], locate: Locate) -> None:
@@ -67,32 +78,32 @@ def _run_tool(tool: str, paths: list[str], locate: Locate) -> None:
         raise SettingsError(f"usage: aiomr streaming {tool} PATH")
 
 
-def _run_job(translation: Translation) -> int:
-    log("WARN", STREAM_JOB, *translation.warnings)
-    release_parent = None
+def _run_job(translation: Translation, options: Options) -> int:
+    job = translation.job
+    # Properties stay out of reports, since they may hold credentials.
+    stages = {name: value for name in REPORTED_OPTIONS if (value := options.first(name))}
+    watch = Watch([job], _own_flags(translation), stages)
+    if not watch.is_quiet:
+        log("WARN", STREAM_JOB, *translation.warnings)
+    release_parent: Callable[[], None] | None = None
     if translation.background:
         from aiostream_mr.cli.background import detach
 
         release_parent = detach()
-    if translation.verbose:
+    if translation.verbose and not watch.is_quiet:
         properties = sorted(translation.settings.properties.items())
         log("INFO", STREAM_JOB, *(f"{name}={value}" for name, value in properties))
-    job_log = JobLog(translation.verbose)
-
-    def on_event(event: Event) -> None:
-        job_log.show(event)
-        if release_parent and isinstance(event, PhaseStarted):
-            release_parent()
-
+    job_log = JobLog(translation.verbose, watch.is_quiet, release_parent)
     try:
-        result = launch(run(translation.job, on_event=on_event))
+        result = launch(watch.follow(lambda show: run(job, on_event=show), job_log))
     except JobError as error:
-        job_log.failed(error, explanation(error, translation.job))
+        job_log.failed(error, explanation(error, job))
         if isinstance(error, TaskFailed) and translation.debug_commands:
             from aiostream_mr.cli.debug_script import run_debug_script
 
             run_debug_script(translation, error)
         is_refusal = isinstance(error, InputError | OutputError) and not job_log.is_submitted
         return REFUSED if is_refusal else FAILED
-    job_log.succeeded(result, translation.job.output)
+    if not watch.is_quiet:
+        job_log.succeeded(result, job.output)
     return 0

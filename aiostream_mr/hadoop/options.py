@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from aiostream_mr.errors import SettingsError
 
 # Flags of `aiomr run` that mean the same here.
-OWN_SWITCHES = ("--speculate", "--resume", "--overwrite")
+OWN_SWITCHES = ("--speculate", "--resume", "--overwrite", "--quiet")
 OWN_FLAGS = (
     *OWN_SWITCHES,
-    *("--workers", "--memory", "--tmp-dir"),
+    *("--workers", "--memory", "--tmp-dir", "--report"),
     *("--retries", "--timeout", "--ok-exit-codes", "--skip-bad-records", "--replay"),
 )
 
@@ -26,6 +26,11 @@ _MOST_VALUES = {
     **{flag: int(flag not in OWN_SWITCHES) for flag in OWN_FLAGS},
 }
 _ALIASES = {"reduce": "reducer", "h": "help", "dfs": "fs", "additionalconfspec": "conf"}
+
+
+def spellings() -> dict[str, bool]:
+    """Return each option as it is typed, and whether it takes a value."""
+    return {name if name in OWN_FLAGS else f"-{name}": n > 0 for name, n in _MOST_VALUES.items()}
 
 
 class Options:

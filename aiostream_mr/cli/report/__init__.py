@@ -1,0 +1,1 @@
+"""`--report`: the facts of one run, as JSON or as a page."""
