@@ -5,6 +5,9 @@ from importlib import import_module
 TYPE_CHECKING = False  # Importing it from `typing` would cost every command 5 ms.
 if TYPE_CHECKING:
     from aiostream_mr.engine.api import run as run
+    from aiostream_mr.engine.blocking import run_sync as run_sync
+    from aiostream_mr.engine.stream import Lines as Lines
+    from aiostream_mr.engine.stream import stream as stream
     from aiostream_mr.errors import *  # noqa: F403
     from aiostream_mr.events import *  # noqa: F403
     from aiostream_mr.job import Job as Job
@@ -12,6 +15,8 @@ if TYPE_CHECKING:
 # Names are imported on first use, so that small commands need not load asyncio.
 _NAMES = {
     "engine.api": "run",
+    "engine.blocking": "run_sync",
+    "engine.stream": "Lines stream",
     "errors": "InputError JobError MachineError OutputClosed OutputError RecordError "
     "SettingsError TaskFailed",
     "events": "Event JobStarted Notice PhaseStarted Result Task TaskFinished TaskRetried "

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import AsyncIterable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -12,6 +12,10 @@ from aiostream_mr.errors import SettingsError
 AnyPath: TypeAlias = str | os.PathLike[str]
 # A string runs under bash. A sequence is a program and its arguments, with no shell.
 Program: TypeAlias = str | Sequence[AnyPath]
+# A function, or the string "py:module:function", runs in a worker process.
+Stage: TypeAlias = Program | Callable[..., object]
+# The input itself, in pieces that may end anywhere.
+Data: TypeAlias = bytes | Iterable[bytes] | AsyncIterable[bytes]
 
 MIN_MEMORY_BYTES = 16 * KIB
 MAX_REDUCERS = 100_000
@@ -30,11 +34,11 @@ class Shipped(NamedTuple):
 class Job:
     """A map-reduce job. Each field is the `aiomr run` flag of the same name."""
 
-    inputs: AnyPath | Sequence[AnyPath] | None = None  # None is stdin.
+    inputs: AnyPath | Sequence[AnyPath] | Data | None = None  # None is stdin.
     output: AnyPath | None = None  # None is stdout.
-    mapper: Program | None = None
-    combiner: Program | None = None
-    reducer: Program | None = None
+    mapper: Stage | None = None
+    combiner: Stage | None = None
+    reducer: Stage | None = None
     reducers: int | Literal["auto"] = 1
 
     workers: int | None = None
@@ -71,6 +75,11 @@ class Job:
     dialect: Callable[..., Any] | None = None
 
     def __post_init__(self) -> None:
+        for role in ("mapper", "combiner", "reducer"):
+            if callable(stage := getattr(self, role)):
+                from aiostream_mr.functions.reference import reference_to
+
+                object.__setattr__(self, role, reference_to(stage, role))
         if self.reducers != "auto":
             require_count("--reducers", self.reducers, 0, MAX_REDUCERS)
         if self.workers is not None:
@@ -108,7 +117,7 @@ class Job:
             return "--record-delimiter must not be empty"
         if self.output is not None and not os.fspath(self.output):
             return "--output must not be empty"
-        if isinstance(self.inputs, Sequence) and not self.inputs:
+        if isinstance(self.inputs, str | list | tuple) and not self.inputs:
             return "the job has no inputs"
         for name, value in self.env.items():
             if not (isinstance(value, str) and name and "=" not in name):
@@ -127,10 +136,25 @@ class Job:
 
     @property
     def input_patterns(self) -> list[str]:
-        if self.inputs is None:
-            return ["/dev/stdin"]
-        single = isinstance(self.inputs, str | os.PathLike)
-        return [os.fspath(path) for path in ([self.inputs] if single else self.inputs)]  # type: ignore
+        """The paths and globs to read, of which there are none if the job has `data`."""
+        inputs = "/dev/stdin" if self.inputs is None else self.inputs
+        items = inputs if isinstance(inputs, list | tuple) else [inputs]
+        paths = [os.fspath(item) for item in items if isinstance(item, str | os.PathLike)]
+        return paths if len(paths) == len(items) else []
+
+    @property
+    def data(self) -> Iterable[object] | AsyncIterable[object] | None:
+        if self.input_patterns:
+            return None
+        if isinstance(self.inputs, bytes | bytearray | memoryview):
+            return [self.inputs]
+        if not isinstance(self.inputs, Iterable | AsyncIterable):
+            raise SettingsError(f"inputs must be paths or bytes, not {type(self.inputs).__name__}")
+        return self.inputs
+
+    @property
+    def reads_files(self) -> bool:
+        return self.inputs is not None and self.data is None
 
     @property
     def may_repeat_tasks(self) -> bool:

@@ -12,7 +12,7 @@ from pathlib import Path
 from bench import BenchError, measure, report
 from bench.cases import GROUPS
 from bench.contenders import AIOMR, Case, Place, command_line, quote
-from bench.datasets import prepare
+from bench.datasets import DATA_DIR, DISK_DIR, prepare
 
 SMALL_SCALE = 0.05
 CHOICES = {case.name: [case] for cases in GROUPS.values() for case in cases} | GROUPS
@@ -35,8 +35,7 @@ def parse_arguments() -> argparse.Namespace:
         ),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    disk = Path(f"/var/tmp/aiomr-bench-{os.getuid()}")
-    ram = Path("/dev/shm", disk.name) if Path("/dev/shm").is_dir() else disk
+    ram, disk = DATA_DIR, DISK_DIR
     add = parser.add_argument
     add("names", nargs="*", default=["headline"], metavar="NAME|GROUP", help="default: headline")
     add("--scale", type=scale, default=1.0, help=f"of the input sizes; 'small' is {SMALL_SCALE}")

@@ -8,6 +8,7 @@ from bench.contenders import (
     MAPPER_ALONE,
     PARALLEL,
     PLAIN,
+    PROGRAMS,
     Case,
     aiomr_on,
     mawk,
@@ -24,6 +25,8 @@ SESSIONS = Dataset(make.sessions, 205)
 UNIX = (PLAIN, BIG_SORT, PARALLEL)
 PYTHON_COUNT = python("words.py"), python("total.py")
 MAWK_COUNT = mawk("words.awk"), mawk("total.awk")
+SCRIPT_COUNT = Case("wordcount-python", Dataset(make.text, 43), *PYTHON_COUNT, UNIX, 1.6)
+FUNCTION_COUNT = [f"py:{PROGRAMS}/functions.py:{name}" for name in ("words", "total")]
 WORD_COUNT = Case("wordcount-mawk", TEXT, *MAWK_COUNT, UNIX, 2.0)
 
 
@@ -44,7 +47,7 @@ def map_only(name: str, data: Dataset, mapper: str) -> Case:
 
 
 HEADLINE = [
-    Case("wordcount-python", Dataset(make.text, 43), *PYTHON_COUNT, UNIX, 1.6),
+    SCRIPT_COUNT,
     WORD_COUNT,
     Case("terasort", TERA, "cat", "cat", UNIX, 1.7),
     Case("urls", URLS, "cat", mawk("summary.awk"), UNIX, 1.5),
@@ -83,6 +86,7 @@ WIDE = [
     sort_only("all-equal", Dataset(make.all_equal, 200), 1),
     sort_only("long-records", Dataset(make.long_records, 200), 1),
     sort_only("long-prefix", Dataset(make.long_prefix, 200), 1),
+    Case("functions", SCRIPT_COUNT.data, *FUNCTION_COUNT, (aiomr_on(SCRIPT_COUNT),), 1.5),
     feature("combiner", "--combiner", mawk("total.awk")),
     feature("counters")._replace(mapper=mawk("counted_words.awk")),
     feature("compressed-output", "--compress=gzip"),
@@ -124,6 +128,13 @@ HADOOP = [
     ),
 ]
 
+LIBRARY = [
+    WORD_COUNT._replace(
+        name=f"library-{call}", library=call, peers=(aiomr_on(WORD_COUNT),), target=target
+    )
+    for call, target in [("run", 0.95), ("blocks", None), ("lines", None)]
+]
+
 CORE_COUNTS = sorted({2**power for power in range(len(CPUS).bit_length())} | {len(CPUS)})
 SCALING = [
     case._replace(name=f"{case.name}@{cores}", cores=cores, peers=(PARALLEL,), target=None)
@@ -136,6 +147,7 @@ GROUPS = {
     "memory": MEMORY,
     "startup": STARTUP,
     "hadoop": HADOOP,
+    "library": LIBRARY,
     "wide": WIDE,
     "scaling": SCALING,
 }

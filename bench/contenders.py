@@ -46,6 +46,7 @@ class Case(NamedTuple):
     cores: int = 0  # Pins the case to this many.
     floor: bool = False
     least_repeats: int = 1
+    library: str = ""  # Through this function of the library, on stock asyncio
     hadoop: bool = False  # Through Hadoop's flags, whose parts are hashed rather than in order
 
 
@@ -94,6 +95,9 @@ def run_streaming(case: Case, place: Place) -> str:
 
 
 def run_aiomr(case: Case, place: Place) -> str:
+    if case.library:
+        words = [case.library, str(place.input), str(place.output), case.mapper, case.reducer]
+        return f"exec {python('library_job.py')} {shlex.join(words)}"
     if case.hadoop:
         return run_streaming(case, place)
     options = {

@@ -2,6 +2,7 @@
 
 import gzip
 import math
+import os
 import shutil
 import zlib
 from collections.abc import Callable, Iterator
@@ -11,6 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bench import generators
+
+DISK_DIR = Path(f"/var/tmp/aiomr-bench-{os.getuid()}")
+DATA_DIR = Path("/dev/shm", DISK_DIR.name) if Path("/dev/shm").is_dir() else DISK_DIR
 
 
 class Dataset(NamedTuple):

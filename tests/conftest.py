@@ -1,9 +1,11 @@
+import asyncio
 import importlib.util
 import os
 import sys
 from pathlib import Path
 
 import pytest
+import uvloop
 
 
 class InterpretedKernels:
@@ -27,3 +29,8 @@ def here(tmp_path, monkeypatch):
     """Make an empty folder the current one."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+def pytest_asyncio_loop_factories(config, item):
+    both = {"asyncio": asyncio.new_event_loop, "uvloop": uvloop.new_event_loop}
+    return both if "library" in item.path.parts else {"asyncio": asyncio.new_event_loop}

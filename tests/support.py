@@ -3,8 +3,11 @@
 import os
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
+
+import psutil
 
 AIOMR = [sys.executable, "-m", "aiostream_mr"]
 SUM = """awk -F'\\t' '$1"" != k && NR > 1 {print k "\\t" n; n = 0} {k = $1 ""; n += $2}
@@ -57,3 +60,9 @@ def wait_until(condition, seconds=20):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.01)
     return outcome
+
+
+def holdings():
+    """Return this process's children, descriptors and threads."""
+    process = psutil.Process()
+    return process.children(recursive=True), process.num_fds(), threading.active_count()

@@ -1,9 +1,11 @@
 """How many tasks run at once, and in how much memory."""
 
-import asyncio
-import heapq
+import os
+import threading
+from weakref import WeakValueDictionary
 
 from aiostream_mr.blocks import MIB
+from aiostream_mr.engine.slots import Cores
 from aiostream_mr.errors import MachineError
 from aiostream_mr.job import Job
 from aiostream_mr.process import machine
@@ -17,6 +19,11 @@ TASK_FLOOR_BYTES = MIB
 WORKERS_AT_ANY_BUDGET = 32
 # Under `ulimit -v`, each of a task's threads counts in full for its stack and its malloc arena.
 LEAST_ADDRESS_BYTES, ADDRESS_BYTES_PER_TASK = 64 * MIB, 384 * MIB
+
+# By process id, so that a fork starts afresh. An entry lasts only while some job is using it.
+_shared_cores: WeakValueDictionary[int, Cores] = WeakValueDictionary()
+_shared_budgets: WeakValueDictionary[int, MemoryBudget] = WeakValueDictionary()
+_sharing = threading.Lock()
 
 
 def require_descriptors(least: int) -> int:
@@ -41,21 +48,13 @@ def budget_for(job: Job) -> MemoryBudget:
     return MemoryBudget(memory, min(workers, room, affordable))
 
 
-class Slots:
-    """Numbers below `count`, of which each running task holds one."""
-
-    def __init__(self, count: int) -> None:
-        self._free = list(range(count))
-        self._room = asyncio.Semaphore(count)
-
-    @property
-    def has_idle(self) -> bool:
-        return not self._room.locked()
-
-    async def acquire(self) -> int:
-        await self._room.acquire()
-        return heapq.heappop(self._free)
-
-    def release(self, slot: int) -> None:
-        heapq.heappush(self._free, slot)
-        self._room.release()
+def capacity_for(job: Job) -> tuple[MemoryBudget, Cores]:
+    """Jobs that run at once in one process share what they leave at its default."""
+    budget = budget_for(job)
+    if job.workers:
+        return budget, Cores(budget.workers)
+    with _sharing:
+        cores = _shared_cores.setdefault(os.getpid(), Cores(budget.workers))
+        if job.memory is None:
+            budget = _shared_budgets.setdefault(os.getpid(), budget)
+    return budget, cores

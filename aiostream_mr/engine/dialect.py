@@ -61,6 +61,10 @@ class Dialect(ABC):
     def recipe(self, phase: Phase) -> Recipe:
         """Say what must be unchanged for a phase's finished tasks to be reused."""
 
+    def key_of(self, record: bytes) -> bytes:
+        """Return the key to show for the start of a shuffled record."""
+        return record
+
     def environment(self, phase: Phase) -> Mapping[str, str]:
         """Return variables for tasks, weaker than the task's own and the job's."""
         return {}

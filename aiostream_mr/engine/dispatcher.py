@@ -8,10 +8,10 @@ from itertools import count
 
 from aiostream_mr.engine.announcer import Announcer
 from aiostream_mr.engine.attempt import Attempt, Work
-from aiostream_mr.engine.capacity import Slots
 from aiostream_mr.engine.replay import Replay
 from aiostream_mr.engine.site import Site
 from aiostream_mr.engine.skipping import BadRecords, all_but
+from aiostream_mr.engine.slots import Slots
 from aiostream_mr.engine.threads import offload, task_group
 from aiostream_mr.engine.variables import task_id
 from aiostream_mr.errors import ProgramError, TaskFailed
@@ -41,6 +41,8 @@ class Dispatcher:
         self._site, self._announcer, self.slots = site, announcer, slots
         self.memory_bytes = site.budget.slot_bytes  # For each task.
         self.counters: Counter[tuple[str, str]] = Counter()
+        self.live: list[Attempt] = []
+        self.bytes_out = 0
         self.bad_records = BadRecords(site.job)
         self._runs: dict[tuple[int, int], list[Run]] = {}
         self._durations: dict[Phase, list[float]] = {"map": [], "reduce": []}
@@ -49,7 +51,7 @@ class Dispatcher:
     def runs(self) -> list[Run]:
         return [run for _, runs in sorted(self._runs.items()) for run in runs]
 
-    async def complete(self, work: Work, slot: int) -> None:
+    async def complete(self, work: Work, slot: int) -> Attempt:
         """Run a task in a slot that the caller has acquired, and release that."""
         site = self._site
         recalled = await self._recall(work, slot)
@@ -60,9 +62,13 @@ class Dispatcher:
         if attempt.runs:
             self._runs[work.place] = attempt.runs
         self.counters.update(attempt.counters)
+        self.bytes_out += attempt.bytes_out
         sizes, counters = (attempt.bytes_in, attempt.bytes_out), nested(attempt.counters)
         now, reused = self._announcer.now, bool(recalled)
         self._announcer.tell(TaskFinished(work.task, attempt.number, *sizes, counters, now, reused))
+        if not recalled:
+            self.live.remove(attempt)
+        return attempt
 
     async def _recall(self, work: Work, slot: int) -> Attempt | None:
         if not (keeper := self._site.keeper):
@@ -179,10 +185,12 @@ class Dispatcher:
         attempt.selection = selection
         attempt.copy_part = site.keeper.copy_part if site.keeper else None
         announcer.tell(TaskStarted(work.task, number, slot, work.describe(), announcer.now))
+        self.live.append(attempt)
         try:
             perform = partial(site.tasks.perform, attempt, self.memory_bytes)
             await offload(perform, attempt.supervision.kill)
         except BaseException:
+            self.live.remove(attempt)
             site.has_killed = True
             await offload(partial(site.tasks.discard, attempt))
             raise

@@ -9,11 +9,12 @@ from aiostream_mr.engine.workspace import Workspace
 from aiostream_mr.events import Phase
 from aiostream_mr.formats.codecs import codec_named
 from aiostream_mr.formats.fanout import Chunk
-from aiostream_mr.formats.inputs import find_inputs
+from aiostream_mr.formats.inputs import ITERABLE, find_inputs
 from aiostream_mr.formats.pieces import Split, Stream, TextOptions
 from aiostream_mr.formats.splits import plan_splits
 from aiostream_mr.formats.text import read_split
-from aiostream_mr.job import Job, Program
+from aiostream_mr.functions import PREFIX as FUNCTION_PREFIX
+from aiostream_mr.job import Job, Program, Stage
 from aiostream_mr.process.command import Command
 from aiostream_mr.shuffle.ordering import Ordering, line_ordering
 from aiostream_mr.shuffle.sort_keys import SortKey, keep_groups_together, parse_sort
@@ -36,8 +37,20 @@ def ordering_of(job: Job) -> Ordering:
 
 class LineDialect(Dialect):
     def __init__(self, job: Job, workspace: Workspace) -> None:
-        def command(program: Program | None, role: str) -> Command | None:
-            return None if program is None else workspace.command(program, role)
+        self._programs: dict[str, Program] = {}  # By role, as --resume should see them.
+
+        def command(program: Stage | None, role: str) -> Command | None:
+            if program is None:
+                return None
+            assert not callable(program)  # A Job keeps only a function's name.
+            if isinstance(program, str) and program.startswith(FUNCTION_PREFIX):
+                from aiostream_mr.functions.launch import Function
+
+                function = Function(program, role, workspace)
+                self._programs[role] = function.as_script()
+                return function.command(job)
+            self._programs[role] = program
+            return workspace.command(program, role)
 
         self._job, self.ordering = job, ordering_of(job)
         self._patterns, self._folder = job.input_patterns, os.fspath(job.folder)
@@ -53,7 +66,9 @@ class LineDialect(Dialect):
         self.text_options = TextOptions(delimiter, job.encoding, job.header, bool(self.mapper))
 
     def plan(self, workers: int) -> list[Split | Stream]:
-        files = find_inputs(self._patterns, self._folder)
+        files = (
+            [ITERABLE] if self._job.data is not None else find_inputs(self._patterns, self._folder)
+        )
         return plan_splits(
             files,
             self.text_options,
@@ -66,12 +81,21 @@ class LineDialect(Dialect):
     def recipe(self, phase: Phase) -> Recipe:
         job = self._job
         keys, group_keys = _sort_keys(job)
+        roles = ("reducer",) if phase == "reduce" else ("mapper", "combiner")
+        programs = [self._programs[role] for role in roles if role in self._programs]
+        # A function, unlike a command, is told how lines divide into keys and values.
+        stages = [getattr(job, role) for role in roles]
+        is_told = any(str(stage).startswith(FUNCTION_PREFIX) for stage in stages)
+        fields = (job.separator, job.key_fields, job.group_fields) if is_told else None
         if phase == "reduce":
-            settings = job.reducers, group_keys, job.compress
-            return Recipe([job.reducer] if job.reducer else [], settings)
+            settings = job.reducers, group_keys, job.compress, fields
+            return Recipe(programs, settings)
         result = job.compress if self._is_map_only else (keys, os.fsencode(job.separator))
-        programs = [program for program in (job.mapper, job.combiner) if program]
-        return Recipe(programs, (self.text_options, result))
+        return Recipe(programs, (self.text_options, result, fields))
+
+    def key_of(self, record: bytes) -> bytes:
+        separator, fields = os.fsencode(self._job.separator), self._job.group_fields
+        return separator.join(record.split(separator)[: fields or self._job.key_fields])
 
     def read(self, attempt: Attempt, source: Source) -> Feed:
         options = self.text_options

@@ -2,19 +2,24 @@
 
 import asyncio
 import threading
+from collections.abc import AsyncIterable, AsyncIterator, Iterable
+from contextlib import asynccontextmanager
 from functools import partial
 from itertools import pairwise
 
-from aiostream_mr.blocks import MIB
+from aiostream_mr.blocks import BLOCK_BYTES, MIB
 from aiostream_mr.engine.announcer import Announcer
 from aiostream_mr.engine.attempt import Source, Work
+from aiostream_mr.engine.channel import Channel, batched
 from aiostream_mr.engine.dispatcher import Dispatcher
+from aiostream_mr.engine.meter import Load, Meter, load_of
 from aiostream_mr.engine.site import Site
-from aiostream_mr.engine.threads import offload, task_group
-from aiostream_mr.events import Notice, Phase, PhaseStarted, Task
+from aiostream_mr.engine.threads import offload, task_group, wind_up
+from aiostream_mr.events import KeyShare, Notice, Partitioned, Phase, PhaseStarted, Task
 from aiostream_mr.formats.fanout import Chunk, Fanout
+from aiostream_mr.formats.lines import at_most
 from aiostream_mr.formats.pieces import Split, Stream
-from aiostream_mr.shuffle.partition import choose_cuts, cut_runs
+from aiostream_mr.shuffle.partition import choose_cuts, cut_runs, largest_keys, work_in
 from aiostream_mr.shuffle.runs import Run
 
 # With `--reducers auto`, less work than this is not worth another process.
@@ -22,7 +27,10 @@ AUTO_PARTITION_WORK = 8 * MIB
 
 
 class Phases:
-    def __init__(self, site: Site, dispatcher: Dispatcher, announcer: Announcer) -> None:
+    def __init__(
+        self, site: Site, dispatcher: Dispatcher, meter: Meter, announcer: Announcer
+    ) -> None:
+        self._meter = meter
         self._site, self._dispatcher, self._announcer = site, dispatcher, announcer
         self._workers = site.budget.workers
         # Bounds the finished parts that wait for their turn at a slow consumer.
@@ -39,12 +47,16 @@ class Phases:
             PhaseStarted("map", len(plan) if is_known else None, self._workers, self._announcer.now)
         )
         in_order = self._site.output.is_ordered and self._site.tasks.is_map_only
-        async with task_group() as group:
+        loads = [load_of(item) for item in plan]
+        is_sized = all(isinstance(item, Split) or item.file.size is not None for item in plan)
+        self._meter.begin("map", sum(load.weight for load in loads) if is_sized else None)
+        async with self._metered_group() as group:
             for index, item in enumerate(plan):
                 replay = self._site.replay
                 if replay and replay.task.phase == "map" and index != replay.place[0]:
                     continue
                 if isinstance(item, Split):
+                    self._meter.loads[index, 0] = loads[index]
                     await self._start_map(group, item, (index, 0))
                     continue
                 await self._open_streams.acquire()
@@ -60,14 +72,40 @@ class Phases:
         if not self._site.replay:
             self._count_reducers(len(partitions))
         self._dispatcher.memory_bytes *= max(1, self._workers // len(partitions))
+        if self._announcer.is_heard:
+            await self._tell_partitions(partitions)
         self._announcer.tell(
             PhaseStarted("reduce", len(partitions), self._workers, self._announcer.now)
         )
-        async with task_group() as group:
+        async with self._metered_group() as group:
             for work in partitions:
                 slot = await self._wait_for_room()
                 group.create_task(self._complete(work, slot))
         self._tell_reuse("reduce", self.reduce_tasks)
+
+    async def _tell_partitions(self, partitions: list[Work]) -> None:
+        def measure() -> tuple[list[float], list[tuple[bytes, float]]]:
+            works = [work_in(work.source) for work in partitions if isinstance(work.source, list)]
+            total = sum(works) or 1
+            keys = largest_keys(self._dispatcher.runs, self._site.dialect.key_of)
+            return [work / total for work in works], keys
+
+        shares, keys = await offload(measure)
+        self._meter.begin("reduce", 1)
+        for work, share in zip(partitions, shares, strict=True):
+            self._meter.loads[work.place] = Load(share, share * self._dispatcher.bytes_out)
+        named = [KeyShare(key.decode(errors="backslashreplace"), share) for key, share in keys]
+        self._announcer.tell(Partitioned(shares, named, self._announcer.now))
+
+    @asynccontextmanager
+    async def _metered_group(self) -> AsyncIterator[asyncio.TaskGroup]:
+        ticking = asyncio.create_task(self._meter.tick())
+        try:
+            async with task_group() as group:
+                yield group
+        finally:
+            await wind_up(ticking)
+        self._meter.tell(is_over=True)
 
     def _tell_reuse(self, phase: Phase, tasks: int) -> None:
         if self._site.keeper and (reused := self._site.keeper.reused[phase]):
@@ -118,7 +156,8 @@ class Phases:
         group.create_task(self._complete(Work(task, source, place), slot))
 
     async def _complete(self, work: Work, slot: int) -> None:
-        await self._dispatcher.complete(work, slot)
+        attempt = await self._dispatcher.complete(work, slot)
+        self._meter.finish(work.place, attempt.bytes_in)
         if isinstance(work.source, Chunk):
             await offload(work.source.discard)
         self._unaccepted.release()
@@ -126,17 +165,34 @@ class Phases:
     async def _fan_out(self, stream: Stream, index: int) -> None:
         """Decode a stream once, starting a task on each chunk before filling it."""
         site, stop = self._site, threading.Event()
-        fanout = Fanout(
-            stream, site.dialect.text_options, self._workers, site.scratch.new_path, stop
-        )
+        data, channel, source = site.job.data, Channel(), None
+        if data is not None:
+            is_async = isinstance(data, AsyncIterable)
+            pieces = (
+                batched(data, stop)
+                if isinstance(data, Iterable) and not is_async
+                else channel.blocks_in_thread(stop)
+            )
+            source = at_most(BLOCK_BYTES, pieces)
+        options, new_path = site.dialect.text_options, site.scratch.new_path
+        fanout = Fanout(stream, options, self._workers, new_path, stop, source=source)
+
+        def fill(chunk: Chunk) -> None:
+            before = fanout.fraction
+            fanout.fill(chunk)
+            weight = load_of(stream).weight * (fanout.fraction - before)
+            self._meter.loads[index, chunk.number] = Load(weight, chunk.length)
+
         try:
             async with task_group() as group:
+                if isinstance(data, AsyncIterable):
+                    group.create_task(channel.fill_from(data))
                 while chunk := await offload(fanout.next_chunk, stop.set):
                     if site.keeper:  # It knows a chunk by its content.
-                        await offload(partial(fanout.fill, chunk), stop.set)
+                        await offload(partial(fill, chunk), stop.set)
                     await self._start_map(group, chunk, (index, chunk.number))
                     if not site.keeper:
-                        await offload(partial(fanout.fill, chunk), stop.set)
+                        await offload(partial(fill, chunk), stop.set)
         except OSError as error:
             raise site.tasks.explain(error) from error
         finally:

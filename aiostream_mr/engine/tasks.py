@@ -101,6 +101,8 @@ class Tasks(NamedTuple):
                 slices, ordering.pairs
             )
             records = attempt.owned(self.dialect.combine(attempt, attempt.owned(merged)))
+            attempt.bytes_out = 0
+            records = attempt.count_out(records)
             attempt.runs = self._sort(attempt, records, self.dialect.ordering, memory_bytes // 2)
             for run in uncombined:
                 self.store.discard(run)

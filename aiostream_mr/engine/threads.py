@@ -51,6 +51,21 @@ async def offload(work: Callable[[], T], interrupt: Callable[[], None] | None = 
     return results[0]
 
 
+async def wind_up(task: asyncio.Task[T]) -> None:
+    """Cancel a task unless it is done, and wait for its end however often we are cancelled."""
+    cancelled = None
+    task.cancel()
+    while not task.done():
+        try:
+            await asyncio.wait([task])
+        except asyncio.CancelledError as error:
+            cancelled = error
+    if not task.cancelled():
+        task.exception()  # Whoever wanted the outcome has had it.
+    if cancelled:
+        raise cancelled
+
+
 @asynccontextmanager
 async def task_group() -> AsyncIterator[asyncio.TaskGroup]:
     """Like asyncio.TaskGroup, but raises the first cause rather than a group."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from aiostream_mr.blocks import MIB
 from aiostream_mr.errors import SettingsError
+from aiostream_mr.functions import LOADING_VARIABLE
 from aiostream_mr.job import Job, Program, Shipped
 from aiostream_mr.process.command import Command, prepare
 
@@ -43,6 +44,11 @@ def shipped_files(job: Job) -> list[Shipped]:
 
 def make_workspace(job: Job, env: Mapping[str, str], new_path: Callable[[], str]) -> Workspace:
     """Use the launch folder, unless a shipped name would mean something else there."""
+    if script := os.environ.get(LOADING_VARIABLE):
+        raise SettingsError(
+            f"{script} starts a job when a worker imports it for its functions. "
+            'Start the job under `if __name__ == "__main__":`.'
+        )
     launch, files = os.path.abspath(job.folder), shipped_files(job)
     if not os.path.isdir(launch):
         raise SettingsError(f"the launch folder {launch} does not exist")

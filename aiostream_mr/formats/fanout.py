@@ -2,19 +2,17 @@
 
 import os
 import threading
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
-from typing import Self
 
 from aiostream_mr.blocks import BLOCK_BYTES, MIB, Feed, FileBlock, in_memory
 from aiostream_mr.errors import MachineError, Stopped
 from aiostream_mr.formats.codecs import codec_for
 from aiostream_mr.formats.inputs import InputFile
-from aiostream_mr.formats.lines import at_most
 from aiostream_mr.formats.pieces import Piece, Stream, TextOptions
 from aiostream_mr.formats.raw import POLL_SECONDS, read_range, read_raw
 from aiostream_mr.formats.records import data_of
-from aiostream_mr.formats.text import open_records, read_header, until_stopped
+from aiostream_mr.formats.text import open_records, read_header
 
 MIN_CHUNK_BYTES = 4 * MIB
 MAX_CHUNK_BYTES = 64 * MIB
@@ -108,20 +106,10 @@ class Fanout:
         codec = codec_for(self._file.path)
         self._records = open_records(self._raw, self._file.name, codec, options, stop)
 
-    @classmethod
-    def of_blocks(
-        cls,
-        blocks: Iterable[bytes | memoryview],
-        name: str,
-        options: TextOptions,
-        workers: int,
-        scratch: Callable[[], str],
-        stop: threading.Event,
-        chunk_bytes: int | None = None,
-    ) -> Self:
-        stream = Stream(InputFile("", name, None), chunk_bytes)
-        source = until_stopped(at_most(BLOCK_BYTES, blocks), stop)
-        return cls(stream, options, workers, scratch, stop, source=source)
+    @property
+    def fraction(self) -> float:
+        """How much of the file has been read, or 0 if its size is unknown."""
+        return self._raw_bytes / self._file.size if self._file.size else 0.0
 
     def next_chunk(self) -> Chunk | None:
         """Wait for data, and return the chunk that fill will put it in. None is the end."""

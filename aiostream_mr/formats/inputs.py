@@ -17,6 +17,9 @@ class InputFile(NamedTuple):
     size: int | None  # None for what must be read once from start to end, such as a pipe.
 
 
+ITERABLE = InputFile("", "<iterable>", None)  # Bytes that the caller hands over.
+
+
 def find_inputs(patterns: Sequence[str], folder: str) -> list[InputFile]:
     """Expand files, folders and globs, which are relative to folder."""
     folder = os.path.abspath(folder)

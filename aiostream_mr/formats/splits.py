@@ -41,7 +41,7 @@ def plan_splits(
     """Return the map phase's work, in input order."""
     if options.encoding:
         new_decoder(options.encoding)
-    total = sum(map(_weight, files))
+    total = sum(map(decoded_bytes, files))
     cuts = auto_cuts(total, workers)
     fixed_size = split_bytes if isinstance(split_bytes, int) else None
     pack_bytes = fixed_size or (STEADY_BYTES if steady else pack_size(total, len(files), workers))
@@ -49,7 +49,7 @@ def plan_splits(
     plan: list[Split | Stream] = []
     position = 0
     for file in files:
-        weight = _weight(file)
+        weight = decoded_bytes(file)
         uncut = split_bytes is None or _is_uncut_csv(file, options, split_bytes)
         small = weight <= (fixed_size or MIN_SPLIT_BYTES)
         size = fixed_size or (steady_size(file) if steady else None)
@@ -74,14 +74,14 @@ def kept_whole_as_csv(
     files: Sequence[InputFile], options: TextOptions, split_bytes: SplitBytes
 ) -> list[InputFile]:
     """Return the files that are large enough to cut, but stay whole because they are CSV."""
-    large = (file for file in files if _weight(file) > MIN_SPLIT_BYTES)
+    large = (file for file in files if decoded_bytes(file) > MIN_SPLIT_BYTES)
     return [file for file in large if _is_uncut_csv(file, options, split_bytes)]
 
 
 def steady_size(file: InputFile) -> int:
     if file.size is None:
         return STEADY_BYTES
-    return max(MIN_SPLIT_BYTES, min(-(-_weight(file) // STEADY_SPLITS), MAX_STEADY_BYTES))
+    return max(MIN_SPLIT_BYTES, min(-(-decoded_bytes(file) // STEADY_SPLITS), MAX_STEADY_BYTES))
 
 
 def auto_cuts(total: int, workers: int) -> list[int]:
@@ -145,7 +145,7 @@ def packed(plan: list[Split | Stream], pack_bytes: int) -> list[Split | Stream]:
             groups.append(item)
             continue
         (piece,) = item.pieces
-        weight = _weight(piece.file)
+        weight = decoded_bytes(piece.file)
         small = piece.length is None and weight < pack_bytes
         if small and room > 0 and isinstance(groups[-1], list):
             groups[-1].append(piece)
@@ -160,7 +160,7 @@ def _whole(file: InputFile) -> Split:
     return Split((Piece(file, 0, None),))
 
 
-def _weight(file: InputFile) -> int:
+def decoded_bytes(file: InputFile) -> int:
     """Estimate how many bytes a mapper will get."""
     return (file.size or 0) * (COMPRESSION_RATIO if codec_for(file.path) else 1)
 

@@ -12,7 +12,7 @@ from aiostream_mr.engine.dialect import Dialect, Recipe
 from aiostream_mr.engine.workspace import Workspace
 from aiostream_mr.events import Phase
 from aiostream_mr.formats.input_formats import TextInput
-from aiostream_mr.formats.pairs import Pairs, Types
+from aiostream_mr.formats.pairs import Pairs, Types, Writable
 from aiostream_mr.formats.pieces import Split, Stream
 from aiostream_mr.formats.text_pairs import to_lines, to_text_file
 from aiostream_mr.hadoop import job_input
@@ -156,6 +156,12 @@ class HadoopDialect(Dialect):
         from aiostream_mr.hadoop.recipe import recipe_of
 
         return recipe_of(self._settings, phase)
+
+    def key_of(self, record: bytes) -> bytes:
+        key, kind = record[4 : 4 + int.from_bytes(record[:4])], self._shuffled_types.key
+        if kind in (Writable.INT, Writable.LONG, Writable.VINT, Writable.VLONG):
+            return b"%d" % int.from_bytes(key, signed=True)
+        return key
 
     def environment(self, phase: Phase) -> Mapping[str, str]:
         return {**self._exported, **self._settings.phase_env.get(phase, {})}

@@ -50,17 +50,26 @@ def run_program(command: Command, feed: Feed, supervision: Supervision) -> Block
         drain = _Drain(child, feeder, stderr, supervision)
         yield from drain.blocks()
         stderr.finish()
-    if feeder.error and feeder.failed_first:
-        raise feeder.error
-    if supervision.stop.is_set():
+        if not feeder.failed_first and not supervision.stop.is_set():
+            try:
+                if drain.timed_out:
+                    raise _timed_out(command, child.reap(), stderr, supervision)
+                judge(command, child.reap(), stderr, supervision.ok_statuses)
+            except ProgramError:
+                supervision.stop.set()  # The feeder may be waiting for input that is slow to come.
+                raise
+    if supervision.stop.is_set() and not feeder.failed_first:
         raise Stopped
-    if drain.timed_out:
-        problem = f"timed out: it neither read, wrote nor reported for {supervision.timeout:g} s"
-        hint = "If it is only slow, raise --timeout or have it write reporter:status: lines."
-        raise ProgramError(command.role, command.text, child.reap(), problem, stderr.tail(), hint)
-    judge(command, child.reap(), stderr, supervision.ok_statuses)
     if feeder.error:
         raise feeder.error
+
+
+def _timed_out(
+    command: Command, status: int, stderr: StderrReader, supervision: Supervision
+) -> ProgramError:
+    problem = f"timed out: it neither read, wrote nor reported for {supervision.timeout:g} s"
+    hint = "If it is only slow, raise --timeout or have it write reporter:status: lines."
+    return ProgramError(command.role, command.text, status, problem, stderr.tail(), hint)
 
 
 def _end(child: Child, feeder: Feeder, supervision: Supervision) -> None:

@@ -1,7 +1,8 @@
 """Cuts sorted runs into partitions: ranges of about equal work that never split a group."""
 
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 from aiostream_mr.shuffle.ordering import HEAD_BYTES, Ordering
@@ -9,12 +10,12 @@ from aiostream_mr.shuffle.runs import Run, Slice
 
 MIN_SAMPLES = 512
 SAMPLES_PER_PARTITION = 32
+SHOWN_BYTES = 200
 GOLDEN_RATIO = 0.6180339887498949
 
 
-def sample_groups(runs: Sequence[Run], ordering: Ordering, count: int) -> Counter[bytes]:
-    """Return the lower bounds of groups, each counted in proportion to its work."""
-    groups: Counter[bytes] = Counter()
+def samples(runs: Sequence[Run], count: int) -> Iterator[tuple[Run, int, int]]:
+    """Yield the run and offset of entries, and how many of `count` even draws by work hit each."""
     step = sum(run.work for run in runs) / count
     taken, passed = 0, 0
     for run in runs:
@@ -26,8 +27,33 @@ def sample_groups(runs: Sequence[Run], ordering: Ordering, count: int) -> Counte
             taken += 1
         passed += run.work
         for offset, times in offsets.items():
-            groups[ordering.group_bounds(run.head(offset, HEAD_BYTES))[0]] += times
+            yield run, offset, times
+
+
+def sample_groups(runs: Sequence[Run], ordering: Ordering, count: int) -> Counter[bytes]:
+    """Return the lower bounds of groups, each counted in proportion to its work."""
+    groups: Counter[bytes] = Counter()
+    for run, offset, times in samples(runs, count):
+        groups[ordering.group_bounds(run.head(offset, HEAD_BYTES))[0]] += times
     return groups
+
+
+def largest_keys(
+    runs: Sequence[Run], key_of: Callable[[bytes], bytes]
+) -> list[tuple[bytes, float]]:
+    """Return the keys with the most work, and their shares. One hit could be mere chance."""
+    keys: Counter[bytes] = Counter()
+    for run, offset, times in samples(runs, MIN_SAMPLES):
+        keys[key_of(run.record_head(offset, SHOWN_BYTES))] += times
+    return [(key, times / MIN_SAMPLES) for key, times in keys.most_common(10) if times > 1]
+
+
+def work_in(slices: Sequence[Slice]) -> float:
+    """Estimate the work in slices, from how many of their runs' marks they hold."""
+    return sum(
+        run.work * (bisect_left(run.marks, end) - bisect_left(run.marks, start)) / len(run.marks)
+        for run, start, end in slices
+    )
 
 
 def balanced_cuts(groups: Counter[bytes], partitions: int) -> list[bytes]:

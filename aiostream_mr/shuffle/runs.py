@@ -44,8 +44,14 @@ class Run(ABC):
     def head(self, offset: int, most: int) -> bytes:
         """Return the start of the body of the entry at offset."""
         view = self.view(offset, HEADER_BYTES + min(most, self.longest))
-        start, length = runs_kernel.body_of(view)
+        start, length, _ = runs_kernel.body_of(view)
         return bytes(view[start : start + min(length, most)])
+
+    def record_head(self, offset: int, most: int) -> bytes:
+        """Return the start of the record at offset, without its sort key."""
+        start, length, skip = runs_kernel.body_of(self.view(offset, HEADER_BYTES))
+        size = min(length - skip, most)
+        return bytes(self.view(offset + start + skip, size)[:size])
 
     def seek(self, key: bytes, start: int = 0) -> int:
         """Return the offset of the first entry from start on that is not below key."""

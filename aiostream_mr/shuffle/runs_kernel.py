@@ -44,10 +44,10 @@ def read_index(index: memoryview) -> tuple[int, int, int, bytes]:
     return fields[INDEX_BYTES], fields[INDEX_WORK], fields[INDEX_LONGEST], marks
 
 
-def body_of(window: memoryview) -> tuple[int, int]:
-    """Return where the first entry's body starts, and its length."""
+def body_of(window: memoryview) -> tuple[int, int, int]:
+    """Return where the first entry's body starts, its length and its skip."""
     header: tuple[Size, Size, Size, Size] = read_header(bytes_of(window), 0)
-    return header[0], header[1]
+    return header[0], header[1], header[2]
 
 
 def skip_below(window: memoryview, end: Size, key: memoryview) -> tuple[int, bool]:

@@ -17,7 +17,7 @@ from aiostream_mr.errors import InputError, SettingsError, Stopped
 from aiostream_mr.formats import cuts, fanout, raw
 from aiostream_mr.formats.codecs import CODECS
 from aiostream_mr.formats.fanout import Fanout
-from aiostream_mr.formats.inputs import InputFile, find_inputs
+from aiostream_mr.formats.inputs import ITERABLE, InputFile, find_inputs
 from aiostream_mr.formats.splits import Split, Stream, TextOptions, kept_whole_as_csv, plan_splits
 from aiostream_mr.formats.text import read_split
 
@@ -225,7 +225,14 @@ def test_a_failed_fill_fails_its_readers(tmp_path):
         yield b"a\n"
         raise KeyError("mine")
 
-    source = Fanout.of_blocks(blocks(), "items", PLAIN, 2, scratch_in(tmp_path), NEVER)
+    source = Fanout(
+        Stream(ITERABLE, None),
+        PLAIN,
+        2,
+        scratch_in(tmp_path),
+        NEVER,
+        source=map(memoryview, blocks()),
+    )
     chunk = source.next_chunk()
     with pytest.raises(KeyError):
         source.fill(chunk)

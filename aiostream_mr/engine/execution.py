@@ -1,0 +1,92 @@
+"""Runs one job, in this process, from start to finish."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from aiostream_mr.engine.announcer import Announcer
+from aiostream_mr.engine.capacity import capacity_for
+from aiostream_mr.engine.channel import SourceError
+from aiostream_mr.engine.dispatcher import Dispatcher
+from aiostream_mr.engine.meter import Meter
+from aiostream_mr.engine.ordered_output import Consumer
+from aiostream_mr.engine.phases import Phases
+from aiostream_mr.engine.site import Site, new_job_id
+from aiostream_mr.engine.slots import Slots
+from aiostream_mr.engine.threads import offload, wind_up
+from aiostream_mr.errors import SettingsError
+from aiostream_mr.events import Event, JobStarted, Notice, Result, Timings, nested
+from aiostream_mr.job import Job
+from aiostream_mr.process.machine import require_child_statuses
+
+
+async def execute(
+    job: Job, consumer: Consumer, on_event: Callable[[Event], object] | None
+) -> Result:
+    """The consumer gets the output of a job that has no output folder."""
+    require_child_statuses()
+    if job.replay:
+        job = replace(job, retries=0, speculate=False)
+    announcer = Announcer(on_event)
+    budget, cores = capacity_for(job)
+    slots = Slots(cores, budget.workers, is_live=job.output is None or not job.reads_files)
+    site = Site(job, new_job_id(), budget)
+    # In a task of its own, the job's task groups cannot disturb the caller's cancellation.
+    running = asyncio.create_task(_run_at(site, announcer, slots, consumer))
+    try:
+        ends: list[asyncio.Future[Any]] = [running, announcer.failure]
+        await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
+        if announcer.failure.done():
+            raise announcer.failure.result()
+        return running.result()
+    except BaseException as error:
+        site.has_killed = True  # Even a finished task may have left a daemon.
+        if isinstance(error, SourceError) and error.__cause__:
+            raise error.__cause__ from None
+        raise
+    finally:
+        try:
+            await wind_up(running)
+        finally:
+            slots.close()
+            await offload(site.close)
+
+
+async def _run_at(site: Site, announcer: Announcer, slots: Slots, consumer: Consumer) -> Result:
+    await offload(partial(site.open, consumer))
+    plan = await offload(partial(site.dialect.plan, site.budget.workers))
+    if site.overwrite:
+        await offload(partial(site.overwrite.spare_inputs, plan))
+    site.scratch.notice = announcer.notice
+    announcer.tell(JobStarted(site.job_id, announcer.now))
+    if site.job.resume and not site.replay:
+        await offload(partial(site.open_keeper, plan, announcer.notice))
+    dispatcher = Dispatcher(site, announcer, slots)
+    meter = Meter(dispatcher, site.store, announcer)
+    phases = Phases(site, dispatcher, meter, announcer)
+    began = announcer.now
+    await phases.map(plan)
+    mapped = announcer.now
+    replays_map = site.replay and site.replay.task.phase == "map"
+    if replays_map and not phases.map_tasks:
+        raise SettingsError(f"--replay {site.replay}: this input has no such task")
+    if not site.tasks.is_map_only and not replays_map:
+        await phases.reduce()
+    reduced = announcer.now
+    store = site.store
+    if skipped := dispatcher.bad_records.count:
+        path = await offload(partial(dispatcher.bad_records.save, site.job_id))
+        announcer.tell(Notice(f"bad records skipped: {skipped}; they are in {path}", announcer.now))
+    parts = await offload(site.commit)
+    return Result(
+        parts=parts,
+        counters=nested(dispatcher.counters),
+        timings=Timings(mapped - began, reduced - mapped, announcer.now),
+        map_tasks=phases.map_tasks,
+        reduce_tasks=phases.reduce_tasks,
+        spills=store.spill_count,
+        spilled_bytes=store.spilled_bytes,
+        extra_merges=store.merge_count,
+    )

@@ -1,0 +1,99 @@
+"""The right to run a task, which jobs on any thread and any loop may share."""
+
+import asyncio
+import heapq
+import threading
+import time
+from collections import deque
+from contextlib import suppress
+
+# If no task anywhere has ended for this long, a job with none running stops waiting for one.
+STALL_SECONDS = 2.0
+
+
+class Cores:
+    """Lets `count` tasks run at once, first come first served."""
+
+    def __init__(self, count: int) -> None:
+        self.count, self.running = count, 0
+        self.waiting: deque[tuple[Slots, asyncio.Future[None]]] = deque()
+        self.last_release = 0.0
+        self.lock = threading.Lock()
+
+
+class Slots:
+    """One job's view of the cores. Each running task holds a number below `count`.
+
+    A live job is one that waits on its caller or on another program, perhaps on a job that holds
+    every core. It may therefore always run one task.
+    """
+
+    def __init__(self, cores: Cores, count: int, is_live: bool) -> None:
+        self._cores, self._is_live = cores, is_live
+        self._free = list(range(count))
+        self._room = asyncio.Semaphore(count)
+        self._loop = asyncio.get_running_loop()
+        self._held = 0  # Cores, including any granted to a waiter that has yet to wake.
+
+    @property
+    def has_idle(self) -> bool:
+        return not self._room.locked() and self._cores.running < self._cores.count
+
+    async def acquire(self) -> int:
+        await self._room.acquire()
+        try:
+            await self._take_core()
+        except BaseException:
+            self._room.release()
+            raise
+        return heapq.heappop(self._free)
+
+    def release(self, slot: int) -> None:
+        heapq.heappush(self._free, slot)
+        self._room.release()
+        self._give_back_core()
+
+    def close(self) -> None:
+        """Give back what tasks that were cancelled before they began never did."""
+        while self._held:
+            self._give_back_core()
+
+    async def _take_core(self) -> None:
+        cores, since = self._cores, time.monotonic()
+        waiter = self, self._loop.create_future()
+        with cores.lock:
+            if cores.running < cores.count or (self._is_live and not self._held):
+                self._grant()
+                return
+            cores.waiting.append(waiter)
+        try:
+            while not (await asyncio.wait([waiter[1]], timeout=STALL_SECONDS / 4))[0]:
+                with cores.lock:
+                    is_stalled = time.monotonic() - max(since, cores.last_release) > STALL_SECONDS
+                    if is_stalled and not self._held:
+                        cores.waiting.remove(waiter)
+                        self._grant()
+                        return
+        except BaseException:
+            with cores.lock, suppress(ValueError):
+                cores.waiting.remove(waiter)
+                raise
+            self._give_back_core()
+            raise
+
+    def _grant(self) -> None:
+        self._cores.running += 1
+        self._held += 1
+
+    def _give_back_core(self) -> None:
+        cores = self._cores
+        with cores.lock:
+            cores.running -= 1
+            self._held -= 1
+            cores.last_release = time.monotonic()
+            for waiter in list(cores.waiting):
+                slots, granted = waiter
+                if cores.running < cores.count or (slots._is_live and not slots._held):
+                    cores.waiting.remove(waiter)
+                    slots._grant()
+                    slots._loop.call_soon_threadsafe(granted.set_result, None)

@@ -1,0 +1,7 @@
+def words(line):
+    for word in line.split():
+        yield word, 1
+
+
+def total(key, values):
+    yield key, sum(map(int, values))
