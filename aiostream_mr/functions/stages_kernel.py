@@ -1,0 +1,140 @@
+"""Calls a function for each line or each group. Every block holds whole lines."""
+
+import cython
+
+from aiostream_mr.inline.primitives import Bytes, Size, bytes_of, compare, find_byte
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+
+
+@cython.final
+@cython.cclass
+class Mapping:
+    current = cython.declare(str, visibility="readonly")  # The line, for error messages.
+    _blocks: "Iterator[bytes]"
+
+    def __init__(self, blocks: "Iterator[bytes]") -> None:
+        self._blocks, self.current = blocks, None  # type: ignore[assignment]
+
+    def run(self, function: "Callable[..., object]", emit: "Callable[[object], None]") -> None:
+        for block in self._blocks:
+            lines = block.decode("utf-8", "surrogateescape").split("\n")
+            lines.pop()
+            for line in lines:
+                self.current = line
+                emit(function(line))
+
+
+@cython.final
+@cython.cclass
+class Reducing:
+    """A cursor over sorted lines. It stands on the first line whose value is yet to be given."""
+
+    current = cython.declare(str, visibility="readonly")  # The key, for error messages.
+    group: Size  # The number of the group that the line is in, or -1 after the last line.
+    value: str
+    _blocks: "Iterator[bytes]"
+    _separator: bytes
+    _separator_view: memoryview
+    _fields: Size
+    _key: bytes
+    _key_view: memoryview
+    _block: bytes
+    _view: memoryview
+    _data: Bytes
+    _start: Size
+    _next: Size
+
+    def __init__(self, blocks: "Iterator[bytes]", separator: bytes, fields: int) -> None:
+        self._blocks, self._fields, self.current = blocks, fields, None  # type: ignore[assignment]
+        self._separator, self._separator_view = separator, memoryview(separator)
+        self._block, self._start, self._next, self.group = b"", 0, 0, 0
+        self._key = b"\n"  # No line has this key.
+        self._key_view = memoryview(self._key)
+
+    def run(self, function: "Callable[..., object]", emit: "Callable[[object], None]") -> None:
+        values: Values
+        self.advance()
+        while self.group >= 0:
+            values = Values.__new__(Values)
+            values.lines, values.group, values.was_skipped = self, self.group, False
+            self.current = self._key.decode("utf-8", "surrogateescape")
+            emit(function(self.current, values))
+            while self.group == values.group:
+                values.was_skipped = True
+                self.advance()
+
+    @cython.cfunc
+    @cython.inline
+    def advance(self) -> cython.void:
+        start: Size = self._next
+        size: Size = start - self._start
+        if (
+            0 < size <= len(self._block) - start
+            and self._data[start] == self._data[self._start]
+            and compare(self._data, start, self._data, self._start, size) == 0
+        ):  # A repeated line has the same key and value.
+            self._start, self._next = start, start + size
+        elif start < len(self._block):
+            self._parse(start)
+        else:
+            self._block = next(self._blocks, b"")
+            self._view = memoryview(self._block)
+            self._data = bytes_of(self._view)
+            if self._block:
+                self._parse(0)
+            else:
+                self.group = -1
+
+    @cython.cfunc
+    def _parse(self, start: Size) -> cython.void:
+        end: Size = find_byte(self._data, start, len(self._block), 10)
+        key_end: Size = self._find_separator(start, end)
+        for _ in range(self._fields - 1):
+            if key_end == end:
+                break
+            key_end = self._find_separator(key_end + len(self._separator), end)
+        size: Size = key_end - start
+        if size != len(self._key) or compare(self._data, start, bytes_of(self._key_view), 0, size):
+            self._key = self._block[start:key_end]
+            self._key_view = memoryview(self._key)
+            self.group += 1
+        value_start: Size = min(key_end + len(self._separator), end)
+        self.value = self._block[value_start:end].decode("utf-8", "surrogateescape")
+        self._start, self._next = start, end + 1
+
+    @cython.cfunc
+    def _find_separator(self, at: Size, end: Size) -> Size:
+        separator: Bytes = bytes_of(self._separator_view)
+        size: Size = len(self._separator)
+        while True:
+            at = find_byte(self._data, at, end, separator[0])
+            if at + size > end:
+                return end
+            if size == 1 or compare(self._data, at, separator, 0, size) == 0:
+                return at
+            at += 1
+
+
+@cython.final
+@cython.cclass
+class Values:
+    """The rest of each line of one group."""
+
+    lines: Reducing
+    group: Size
+    was_skipped: cython.bint
+
+    def __iter__(self) -> "Values":
+        return self
+
+    def __next__(self) -> str:
+        if self.lines.group != self.group:
+            if self.was_skipped:
+                raise RuntimeError("these values belong to an earlier key; keep list(values)")
+            raise StopIteration
+        value: str = self.lines.value
+        self.lines.advance()
+        return value
