@@ -1,6 +1,7 @@
 """The block of progress at the foot of a terminal."""
 
 import os
+import signal
 import sys
 from contextlib import suppress
 
@@ -14,6 +15,7 @@ from aiostream_mr.cli.usage import Sample
 from aiostream_mr.events import RunningTask
 
 MOST_TASK_ROWS = 8
+ROOMY = 60  # With fewer columns, a task's status matters more than its size.
 LEAST_BAR, MOST_BAR = 10, 40
 COLOURS = {"map": "cyan", "reduce": "magenta"}
 
@@ -29,6 +31,8 @@ class LiveDisplay:
         )
         self._frame = ""
         self._widths: list[int] = []  # Of the lines on the screen.
+        # After Ctrl-Z and `fg`, the lines above the cursor are the shell's.
+        signal.signal(signal.SIGCONT, lambda *_: self._widths.clear())
 
     def draw(self, history: History, sample: Sample | None) -> None:
         columns, rows = _terminal_size()
@@ -42,7 +46,8 @@ class LiveDisplay:
 
     def say(self, text: str) -> None:
         """Put lines above the block."""
-        _write(f"{self._erasure()}{printable(text)}\n{self._frame}")
+        block = self._frame if self._widths else ""
+        _write(f"{self._erasure()}{printable(text)}\n{block}")
 
     def erase(self) -> None:
         _write(self._erasure())
@@ -65,7 +70,7 @@ def frame(
     room = max(1, min(MOST_TASK_ROWS, height // 2 - len(lines)))
     # The oldest are the ones that may hold the job up.
     shown = running if len(running) <= room else running[: room - 1]
-    lines += (_task_line(history, task) for task in shown)
+    lines += (_task_line(history, task, width) for task in shown)
     if len(shown) < len(running):
         lines.append(Text(f"  and {len(running) - len(shown)} more running", "dim"))
     for line in lines:
@@ -111,12 +116,12 @@ def _machine_line(history: History, sample: Sample | None, width: int) -> Text:
     return line
 
 
-def _task_line(history: History, running: RunningTask) -> Text:
+def _task_line(history: History, running: RunningTask, width: int) -> Text:
     span = history.latest_in(running.task)
     age = duration_text(history.now - span.start) if span else ""
     line = Text.assemble(
         (f"  {running.task!s:<12}", COLOURS[running.task.phase]),
-        f" {age:>7} {size_text(running.bytes_in):>10}  ",
+        f" {age:>7} {size_text(running.bytes_in):>10}  " if width >= ROOMY else f" {age} ",
     )
     if running.attempt:
         line.append(f"attempt {running.attempt + 1}  ", "yellow")

@@ -9,7 +9,7 @@ from aiostream_mr.cli.terminal import count_text, duration_text, printable, size
 
 Facts = dict[str, Any]
 MOST_BARS = 600
-CHART_HEIGHT = 110
+CHART_HEIGHT, BAR_HEIGHT = 110, 240
 
 
 def text(value: object) -> str:
@@ -87,20 +87,24 @@ def partitions(sizes: Sequence[float], label: Callable[[float], str]) -> str:
     shapes = []
     for place, start in enumerate(starts):
         size, number = max((sizes[n], n) for n in range(start, min(start + stride, len(sizes))))
-        height = max(1, CHART_HEIGHT * size / top)
+        height = max(1, BAR_HEIGHT * size / top)
         shapes.append(
             f'<rect class="reduce" x="{(place + 0.1) * width:.2%}" width="{0.8 * width:.2%}" '
-            f'y="{CHART_HEIGHT - height:.1f}" height="{height:.1f}">'
+            f'y="{BAR_HEIGHT - height:.1f}" height="{height:.1f}">'
             f"<title>partition {number}: {label(size)}</title></rect>"
         )
     named = range(0, len(starts), math.ceil(len(starts) / 8))
     ticks = [((place + 0.5) * width, str(starts[place])) for place in named]
     name = count_text(len(sizes), "partition")
-    return _chart(name, CHART_HEIGHT, _levels(top, label), ticks, "".join(shapes), has_grid=False)
+    return _chart(
+        name, BAR_HEIGHT, _levels(top, label, BAR_HEIGHT), ticks, "".join(shapes), has_grid=False
+    )
 
 
-def _levels(top: float, label: Callable[[float], str]) -> list[tuple[float, str]]:
-    return [(CHART_HEIGHT * (1 - share), label(top * share)) for share in (0, 0.5, 1)]
+def _levels(
+    top: float, label: Callable[[float], str], height: int = CHART_HEIGHT
+) -> list[tuple[float, str]]:
+    return [(height * (1 - share), label(top * share)) for share in (0, 0.5, 1)]
 
 
 def _time_ticks(seconds: float) -> list[tuple[float, str]]:

@@ -1,6 +1,5 @@
 """What a report says, as plain data that is safe to pass around."""
 
-import os
 import re
 import shlex
 from collections.abc import Iterable, Mapping
@@ -16,6 +15,8 @@ from aiostream_mr.job import Job, Shipped
 
 MOST_LOG_LINES, MOST_LINE_CHARACTERS = 200, 400
 SHORTEST_SECRET = 6  # Hiding every "1" or "true" would only garble the text.
+# After each scheme of a chained URL. A password may hold a slash, as S3's keys do.
+CREDENTIALS = r"(?:^|(?<=://))(?:[^/?]*@|[^/?@:]*:(?!:|//)[^?@]{0,200}@)"
 
 
 class Cleaner:
@@ -29,12 +30,12 @@ class Cleaner:
         for secret in self._secrets:
             text = text.replace(secret, "[hidden]")
         text = re.sub(r"(?<=://)\S+", _bare_address, text)
-        return os.fsencode(text).decode(errors="backslashreplace")
+        return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def _bare_address(match: re.Match[str]) -> str:
     address = match[0].rstrip("'\",:;)")
-    bare = re.sub(r"(?:^|(?<=://))(?:[^/?]*@|[^/?@:]*:(?!//)[^?@]{0,200}@)", "", address)
+    bare = re.sub(CREDENTIALS, "", address)
     return bare.partition("?")[0] + match[0][len(address) :]
 
 
