@@ -28,5 +28,9 @@ async def run_into(
     on_event: Callable[[Event], object] | None,
     isolated: bool,
 ) -> Result:
-    assert isinstance(job, Job) and not isolated
+    if isolated:
+        from aiostream_mr.engine.isolated import run_isolated
+
+        return await run_isolated(consumer, job, on_event)
+    assert isinstance(job, Job)
     return await execute(job, consumer, on_event)

@@ -28,9 +28,9 @@ class Child:
     def __init__(self, command: Command, folder: str, env: Mapping[str, str], pipe_bytes: int):
         try:
             with ExitStack() as ours, ExitStack() as theirs:
-                their_stdin, self.stdin = _pipe(theirs, ours, pipe_bytes)
-                self.stdout, their_stdout = _pipe(ours, theirs, pipe_bytes)
-                self.stderr, their_stderr = _pipe(ours, theirs, pipe_bytes)
+                their_stdin, self.stdin = open_pipe(theirs, ours, pipe_bytes)
+                self.stdout, their_stdout = open_pipe(ours, theirs, pipe_bytes)
+                self.stderr, their_stderr = open_pipe(ours, theirs, pipe_bytes)
                 for descriptor in (self.stdin, self.stdout, self.stderr):
                     os.set_blocking(descriptor, False)
                 self._stdin_inode = os.fstat(self.stdin).st_ino
@@ -101,7 +101,7 @@ def start_failure(role: str, error: Exception) -> JobError:
     return SettingsError(f"{start}: {error.filename}: {error.strerror}")
 
 
-def _pipe(reader: ExitStack, writer: ExitStack, size: int) -> tuple[int, int]:
+def open_pipe(reader: ExitStack, writer: ExitStack, size: int) -> tuple[int, int]:
     read_end, write_end = os.pipe()
     reader.callback(os.close, read_end)
     writer.callback(os.close, write_end)
