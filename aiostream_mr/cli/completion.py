@@ -49,7 +49,8 @@ def bash() -> Iterator[str]:
 
 def zsh() -> Iterator[str]:
     def choices(pairs: list[tuple[str, str]]) -> str:
-        return f"choices=({shlex.join(f'{name}:{text}'.rstrip(':') for name, text in pairs)})"
+        entries = (f"{name}:{text}".rstrip(":").replace("\\", "\\\\") for name, text in pairs)
+        return f"choices=({shlex.join(entries)})"
 
     yield "_aiomr() {\n  local -a choices"
     yield '  case "$CURRENT:$words[2]:$PREFIX" in'

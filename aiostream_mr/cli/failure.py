@@ -3,6 +3,7 @@
 import os
 import shlex
 import sys
+from itertools import pairwise
 
 from aiostream_mr.engine.capacity import budget_for
 from aiostream_mr.errors import JobError, TaskFailed
@@ -25,7 +26,12 @@ def explanation(error: JobError, job: Job) -> str:
     # The splits depend on the number of workers.
     workers = [] if job.workers else ["--workers", str(budget_for(job).workers)]
     words = [*program, *sys.argv[1:], *workers, "--replay", error.replay]
-    words = [word for word in words if word != "-background"]
+    # A replay must not overwrite the report of the failure.
+    words = [
+        word
+        for before, word in pairwise(["", *words])
+        if word != "-background" and "--report" not in (before, word.partition("=")[0])
+    ]
     stdin = ", given the same stdin" if job.inputs is None else ""
     command = f"cd {quoted(os.getcwd())} && {' '.join(map(quoted, words))}"
     return f"{error}\n  to replay this task alone{stdin}:\n    {command}"

@@ -26,6 +26,10 @@ def summary(history: History, jobs: Sequence[Job]) -> list[str]:
     for number, step in enumerate(history.steps, 1):
         label = f"step {number} " if len(history.steps) > 1 else ""
         lines += (f"  {label}{_phase_line(phase)}" for phase in step.phases.values())
+        other = step.seconds - sum(phase.seconds for phase in step.phases.values())
+        if other >= LEAST_SECONDS:
+            work = "planning splits and partitions"
+            lines.append(f"  {label}{'other':<7}{duration_text(other):>7}  {work}")
         if step.spilled_bytes:
             lines.append(f"  {label}spilled {size_text(step.spilled_bytes)} to disk")
     return [*lines, *(f"  hint: {text}" for text in hints(history, jobs))]

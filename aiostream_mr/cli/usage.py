@@ -42,7 +42,9 @@ class Usage:
                     cpu += sum(process.cpu_times()[:4])
                     memory += process.memory_info().rss
         gap = max(at - (self.latest.at if self.latest else 0), LEAST_GAP_SECONDS)
-        self.latest = Sample(at, max(0, cpu - self.cpu_seconds) / gap, memory)
+        # Time that one sample missed turns up in the next.
+        cores = min(max(0, cpu - self.cpu_seconds) / gap, os.cpu_count() or 1)
+        self.latest = Sample(at, cores, memory)
         self.cpu_seconds = max(self.cpu_seconds, cpu)
         self.peak_bytes = max(self.peak_bytes, memory)
         self._due = at + max(LEAST_GAP_SECONDS, REST_FACTOR * (time.thread_time() - began))

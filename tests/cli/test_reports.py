@@ -82,6 +82,11 @@ def test_a_bad_report_path_is_refused_before_the_job_runs(name):
     assert entries() == ["folder.html", "in.json"] and Path("in.json").read_text() == "{}\n"
 
 
+def test_a_suggested_replay_spares_the_report():
+    words = ["--input", write("in", "a\n"), "--report", "r.json", "--mapper", "false"]
+    assert "run --input in --mapper false --workers" in aiomr("run", *words, status=1).stderr
+
+
 def test_the_page_stays_small_with_thousands_of_tasks():
     report = report_of("run", "--mapper", "seq 5000 >&2; cat", stdin=b"a\n")
     assert len(report["stderr"]) == 200 and report["stderr"][-1]["text"] == "5000"
