@@ -39,7 +39,7 @@ def unreadable(name: str, error: OSError) -> InputError:
 def _expand(pattern: str, folder: str) -> list[InputFile]:
     if not pattern or "\0" in pattern:
         raise InputError(repr(pattern), "is not a file name")
-    if pattern == STDIN:
+    if pattern == STDIN or (pattern == "-" and not os.path.lexists(os.path.join(folder, "-"))):
         return [InputFile(STDIN, STDIN, None)]
     if not _is_glob(pattern) or os.path.lexists(os.path.join(folder, pattern)):
         return list(_files_at(pattern, folder, recursive=False))

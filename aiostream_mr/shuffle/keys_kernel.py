@@ -8,6 +8,7 @@ import cython
 
 from aiostream_mr.inline.batch import BODIES_END, BODIES_START, batch_words
 from aiostream_mr.inline.encoder import KeyEncoder
+from aiostream_mr.inline.general_number import put_general
 from aiostream_mr.inline.primitives import Bytes, I64s, Size, bytes_of, find_byte, i64s_at
 from aiostream_mr.inline.search import find_text
 from aiostream_mr.inline.sortable import (
@@ -44,6 +45,7 @@ START_BLANKS: Final = 64
 END_BLANKS: Final = 128
 # Ours: the key is followed by a separator, so it sorts as it does in front of further fields.
 AS_PREFIX: Final = 256
+GENERAL: Final = 512
 
 SPACE: Final = 32
 SMALL_K: Final = 107
@@ -200,6 +202,8 @@ class FieldKeyEncoder(KeyEncoder):
     def put_part(
         self, out: Bytes, to: Size, data: Bytes, start: Size, end: Size, flags: Size
     ) -> Size:
+        if flags & GENERAL:
+            return put_general(out, to, data, start, end)
         if flags & (NUMERIC | HUMAN):
             start = skip_blanks(data, start, end)
             if flags & HUMAN:

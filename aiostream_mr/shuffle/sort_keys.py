@@ -10,6 +10,7 @@ FLAGS = {
     "b": kernel.START_BLANKS | kernel.END_BLANKS,
     "d": kernel.DICTIONARY,
     "f": kernel.FOLD_CASE,
+    "g": kernel.GENERAL,
     "h": kernel.HUMAN,
     "i": kernel.PRINTABLE,
     "n": kernel.NUMERIC,
@@ -17,6 +18,7 @@ FLAGS = {
 }
 LONG_OPTIONS = {
     "--dictionary-order": "-d",
+    "--general-numeric-sort": "-g",
     "--human-numeric-sort": "-h",
     "--ignore-case": "-f",
     "--ignore-leading-blanks": "-b",
@@ -83,9 +85,9 @@ def parse_sort(options: str) -> list[SortKey]:
     whole_line = SortKey.of_fields(1, 0, shared & kernel.REVERSE)
     keys = keys or [whole_line._replace(flags=shared)]
     for key in keys:
-        kinds = kernel.NUMERIC, kernel.HUMAN, kernel.DICTIONARY | kernel.PRINTABLE
+        kinds = kernel.NUMERIC, kernel.GENERAL, kernel.HUMAN, kernel.DICTIONARY | kernel.PRINTABLE
         if sum(bool(key.flags & kind) for kind in kinds) > 1:
-            raise SettingsError(f"--sort={options!r} mixes n, h and d or i in one key")
+            raise SettingsError(f"--sort={options!r} mixes n, g, h and d or i in one key")
     if whole_line.flags and whole_line not in keys:
         keys.append(whole_line)
     return keys

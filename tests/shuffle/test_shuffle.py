@@ -124,7 +124,9 @@ def test_a_damaged_spill_is_noticed(tmp_path):
 
 FIELDS = b"|0|-0|1|01|1.0|1.50|-1|-1.5|-1.55|.5|-.5|10|9| 7|+3|1e3|2K|1k|3M|-2K|0K|1.K|a|A|ab|a b|"
 FIELDS += b" a|\0|\1|\xff|a-b|-|.|1.2.3|" + b"9" * 300 + b"|-" + b"9" * 260
-SORTS = """-k1,1 -k2,2nr|-k2,2n -k1,1r|-k2|-r|-n|-rn|-k1,2|-k3,3 -r|-k2,2n -r|-f|-k2,2h|-k2,2hr -k3f
+FIELDS += b"|1E-3|.001|-2e+2|-200.0|10e2|1e|0e5|inf|-Infinity|+.5e1|5."
+SORTS = """-g|-k2,2gr -k1,1g
+|-k1,1 -k2,2nr|-k2,2n -k1,1r|-k2|-r|-n|-rn|-k1,2|-k3,3 -r|-k2,2n -r|-f|-k2,2h|-k2,2hr -k3f
 |-k1.2,2.1|-k2.2b,3.1b|-k2,2d|-k2,2i|-b -k2,2|-k3,2|-k 2,2 -nk1|-k2.9|--key=2,2 --reverse|-k9,9n"""
 
 
