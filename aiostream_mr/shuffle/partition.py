@@ -1,9 +1,8 @@
 """Cuts sorted runs into partitions: ranges of about equal work that never split a group."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
 
 from aiostream_mr.shuffle.ordering import HEAD_BYTES, Ordering
 from aiostream_mr.shuffle.runs import Run, Slice
@@ -101,11 +100,13 @@ def choose_cuts(
 def cut_runs(runs: Sequence[Run], cuts: Sequence[bytes]) -> list[list[Slice]]:
     """Return each partition's slices."""
     partitions: list[list[Slice]] = [[] for _ in range(len(cuts) + 1)]
+    longest = max(map(len, cuts), default=0)
     for run in runs:
-        offsets = [0]
-        for cut in cuts:
-            offsets.append(run.seek(cut, offsets[-1]))
-        for slices, (start, end) in zip(partitions, pairwise([*offsets, run.size]), strict=True):
-            if start < end:
-                slices.append(Slice(run, start, end))
+        start = 0
+        while start < run.size:
+            # Going by the next entry passes over the partitions that this run has nothing for.
+            number = bisect_right(cuts, run.head(start, longest)) if cuts else 0
+            end = run.seek(cuts[number], start) if number < len(cuts) else run.size
+            partitions[number].append(Slice(run, start, end))
+            start = end
     return partitions

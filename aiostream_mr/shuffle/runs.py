@@ -54,7 +54,7 @@ class Run(ABC):
         return bytes(self.view(offset + start + skip, size)[:size])
 
     def seek(self, key: bytes, start: int = 0) -> int:
-        """Return the offset of the first entry from start on that is not below key."""
+        """Return the offset of the first entry that is not below key. None before start is."""
         marks = self.marks
         below = bisect_left(marks, key, key=lambda mark: self.head(mark, len(key)))
         offset = max(start, marks[below - 1] if below else 0)
@@ -76,6 +76,9 @@ class MemoryRun(Run):
 
     def view(self, offset: int, length: int) -> memoryview:
         return self.memory[offset:]
+
+    def seek(self, key: bytes, start: int = 0) -> int:
+        return runs_kernel.seek(self.memory, self.size, self._marks, key)
 
 
 class FileRun(Run):

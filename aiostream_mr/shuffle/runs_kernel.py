@@ -16,10 +16,12 @@ from aiostream_mr.inline.entries import (
 from aiostream_mr.inline.primitives import (
     U64,
     Bytes,
+    I64s,
     Size,
     bytes_of,
     compare,
     copy,
+    i64s_at,
     load64,
     store64,
 )
@@ -50,6 +52,38 @@ def body_of(window: memoryview) -> tuple[int, int, int]:
     return header[0], header[1], header[2]
 
 
+@cython.cfunc
+@cython.nogil
+def first_not_below(data: Bytes, at: Size, end: Size, key: Bytes, length: Size) -> Size:
+    while at < end:
+        header: tuple[Size, Size, Size, Size] = read_header(data, at)
+        order: Size = compare(data, header[0], key, 0, min(header[1], length))
+        if order > 0 or (order == 0 and header[1] >= length):
+            break
+        at = header[0] + header[1]
+    return at
+
+
+def seek(run: memoryview, size: Size, marks: bytes, key: bytes) -> int:
+    """Return the offset of the first entry that is not below key, in a run that is all there."""
+    views = memoryview(marks), memoryview(key)
+    data: Bytes = bytes_of(run)
+    offsets: I64s = i64s_at(bytes_of(views[0]), 0, MARKS)
+    wanted: Bytes = bytes_of(views[1])
+    low: Size = 0
+    high: Size = MARKS
+    while high - low > 1:
+        middle: Size = (low + high) // 2
+        if (
+            first_not_below(data, offsets[middle], offsets[middle] + 1, wanted, len(key))
+            > offsets[middle]
+        ):
+            low = middle
+        else:
+            high = middle
+    return first_not_below(data, offsets[low], size, wanted, len(key))
+
+
 def skip_below(window: memoryview, end: Size, key: memoryview) -> tuple[int, bool]:
     """Pass the entries that start before end and are below key.
 
@@ -58,15 +92,9 @@ def skip_below(window: memoryview, end: Size, key: memoryview) -> tuple[int, boo
     """
     data: Bytes = bytes_of(window)
     wanted: Bytes = bytes_of(key)
-    wanted_length: Size = len(key)
-    at: Size = 0
+    length: Size = len(key)
     with cython.nogil:
-        while at < end:
-            header: tuple[Size, Size, Size, Size] = read_header(data, at)
-            order: Size = compare(data, header[0], wanted, 0, min(header[1], wanted_length))
-            if order > 0 or (order == 0 and header[1] >= wanted_length):
-                break
-            at = header[0] + header[1]
+        at: Size = first_not_below(data, 0, end, wanted, length)
     return at, at < end
 
 
