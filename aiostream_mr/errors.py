@@ -4,6 +4,14 @@
 class JobError(Exception):
     """The base of every error that aiomr raises."""
 
+    step: int | None = None  # In a chain, the one that failed, from 1.
+
+    def __str__(self) -> str:
+        return self._text() if self.step is None else f"step {self.step}: {self._text()}"
+
+    def _text(self) -> str:
+        return super().__str__()
+
 
 class SettingsError(JobError, ValueError):
     """The job cannot run as described."""
@@ -28,7 +36,7 @@ class InputError(JobError):
         super().__init__(path, problem, offset)  # Keeps the error picklable.
         self.path, self.problem, self.offset = path, problem, offset
 
-    def __str__(self) -> str:
+    def _text(self) -> str:
         where = "" if self.offset is None else f" at offset {self.offset}"
         return f"input {self.path}{where}: {self.problem}"
 
@@ -61,11 +69,11 @@ class TaskFailed(JobError):
     ) -> None:
         super().__init__(task, attempt_id, source, failure, replay)
         self.task, self.attempt_id, self.source, self.failure = task, attempt_id, source, failure
-        self.replay = replay  # For Job.replay.
+        self.replay = replay  # For Job.replay. Empty in a chain.
         self.role, self.command = failure.role, failure.command
         self.status, self.stderr_tail = failure.status, failure.stderr_tail
 
-    def __str__(self) -> str:
+    def _text(self) -> str:
         facts = {"command": self.command, "input": self.source, "hint": self.failure.hint}
         lines = [f"task {self.task} failed: the {self.failure}"]
         lines += (f"  {name + ':':<9}{_one_line(fact)}" for name, fact in facts.items() if fact)

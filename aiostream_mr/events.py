@@ -1,6 +1,6 @@
 """What a running job tells its `on_event` callback, and what it returns."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -131,6 +131,7 @@ class Result(NamedTuple):
     spills: int
     spilled_bytes: int
     extra_merges: int  # Merges whose output went back to disk because the runs were too many.
+    steps: Sequence["Result"] = ()  # For a chain, whose other numbers are the sums of these.
 
 
 def nested(counters: Mapping[tuple[str, str], int]) -> Counters:

@@ -32,5 +32,8 @@ async def run_into(
         from aiostream_mr.engine.isolated import run_isolated
 
         return await run_isolated(consumer, job, on_event)
-    assert isinstance(job, Job)
+    if not isinstance(job, Job):
+        from aiostream_mr.engine.chain import run_chain
+
+        return await run_chain(job, consumer, on_event)
     return await execute(job, consumer, on_event)

@@ -1,7 +1,7 @@
 """Sums up everything but its input that can change what a phase writes."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -48,23 +48,30 @@ class Fingerprint(NamedTuple):
         return all(stamp(path) == then for path, then in self.stamps.items())
 
 
-def fingerprints(
-    job: Job, dialect: Dialect, workspace: Workspace, notice: Callable[[str], None]
-) -> dict[Phase, Fingerprint]:
-    recipes = {phase: dialect.recipe(phase) for phase in PHASES}
-    found = {
+def dependencies(job: Job, dialect: Dialect, workspace: Workspace) -> dict[Phase, Dependencies]:
+    return {
         phase: Dependencies(
             job,
-            recipes[phase].programs,
+            dialect.recipe(phase).programs,
             {**workspace.env, **dialect.environment(phase), **job.env},
             workspace.folder,
         )
         for phase in PHASES
     }
-    named = {phase: set(found[phase].named) for phase in PHASES}
+
+
+def fingerprints(
+    job: Job,
+    dialect: Dialect,
+    workspace: Workspace,
+    notice: Callable[[str], None],
+    named_by_other_steps: Collection[Path] = (),
+) -> dict[Phase, Fingerprint]:
+    found = dependencies(job, dialect, workspace)
+    named = {phase: {*found[phase].named, *named_by_other_steps} for phase in PHASES}
     results = {}
     for phase, other in zip(PHASES, reversed(PHASES), strict=True):
-        uses, recipe = found[phase], recipes[phase]
+        uses, recipe = found[phase], dialect.recipe(phase)
         try:
             uses.complete(named[other])
         except TooManyFiles as error:

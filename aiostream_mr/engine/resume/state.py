@@ -29,13 +29,13 @@ def digest(*facts: object) -> str:
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
 
 
-def state_path(job: Job, scratch: Scratch) -> str:
+def state_path(job: Job, scratch: Scratch, kind: str = "resume") -> str:
     if job.output is None:
         name = digest(os.path.realpath(job.folder), job.input_patterns)
-        return os.path.join(scratch.parent, f".aiomr-resume-{os.getuid()}-{name}")
+        return os.path.join(scratch.parent, f".aiomr-{kind}-{os.getuid()}-{name}")
     output = Path(os.path.realpath(job.resolve(job.output)))
     # The output's parents are made only on success, so the nearest one can differ between runs.
-    name = f".aiomr-resume-{digest(str(output))}"
+    name = f".aiomr-{kind}-{digest(str(output))}"
     choices = [parent / name for parent in output.parents if parent.is_dir()]
     return str(next(filter(os.path.lexists, choices), choices[0]))
 
