@@ -64,6 +64,7 @@ class _EngineProcess:
         self._steps = [job] if isinstance(job, Job) else list(job)
         if not all(isinstance(step, Job) for step in self._steps):
             raise SettingsError("only a Job, or a list of them, can be run")
+        self._inputs: dict[int, int] = {}
         self._cleanup = ExitStack()
 
     async def run(self) -> Result:
@@ -92,13 +93,17 @@ class _EngineProcess:
                 self._socket, their_socket = socket.socketpair()
                 self._cleanup.enter_context(self._socket)
                 control = theirs.enter_context(their_socket).fileno()
-                their_input, self._input = open_pipe(theirs, self._cleanup, link.TRANSFER_BYTES)
-                self._output, their_output = open_pipe(self._cleanup, theirs, link.TRANSFER_BYTES)
-                ends = control, their_input, their_output
-                for descriptor in (self._socket.fileno(), self._input, self._output, *ends):
-                    os.set_blocking(descriptor, False)
-                self._request = self._request_for(their_input, their_output)
-                self._process = _spawn(control, [*ends, *inherited])
+                size, their_inputs = link.TRANSFER_BYTES, {}
+                for index, step in enumerate(self._steps):
+                    if step.data is not None:
+                        pipe = open_pipe(theirs, self._cleanup, size)
+                        their_inputs[index], self._inputs[index] = pipe
+                self._output, their_output = open_pipe(self._cleanup, theirs, size)
+                ends = [control, their_output, *their_inputs.values()]
+                for end in (self._socket.fileno(), self._output, *self._inputs.values(), *ends):
+                    os.set_blocking(end, False)
+                self._request = self._request_for(their_inputs, their_output)
+                self._process = _spawn(control, ends + inherited)
         except OSError as error:
             raise start_failure("engine's process", error) from error
         self._cleanup.callback(self._end)
@@ -115,14 +120,12 @@ class _EngineProcess:
         matches = filter(None, map(_OWN_DESCRIPTOR.fullmatch, patterns))
         return [int(match[1]) for match in matches if os.path.exists(match[0])]
 
-    def _request_for(self, input_pipe: int, output_pipe: int) -> memoryview:
-        piped = [index for index, step in enumerate(self._steps) if step.data is not None]
+    def _request_for(self, input_pipes: dict[int, int], output_pipe: int) -> memoryview:
         steps = [step if step.data is None else replace(step, inputs=b"") for step in self._steps]
         request = link.Request(
             job=steps if self._is_chain else steps[0],
-            piped_steps=piped,
             wants_events=self._on_event is not None,
-            input_pipe=input_pipe,
+            input_pipes=input_pipes,
             output_pipe=None if self._consumer is to_stdout else output_pipe,
         )
         try:
@@ -141,39 +144,40 @@ class _EngineProcess:
             consumer(memoryview(block), stop)
 
     async def _follow(self, replies: Channel, group: asyncio.TaskGroup) -> link.Outcome | None:
-        frames, feeding, outcome = link.Frames(), None, None
+        frames, feeding, outcome = link.Frames(), [], None
         while block := await replies.get():
             for reply in map(pickle.loads, frames.completed_by(block)):
                 if isinstance(reply, link.Outcome):
                     outcome = reply
                 elif isinstance(reply, link.InputWanted):
-                    feeding = group.create_task(self._feed())
+                    feeding.append(group.create_task(self._feed(reply.step)))
                 elif self._on_event:
                     self._on_event(reply)
-        if feeding:
-            feeding.cancel()
+        for task in feeding:
+            task.cancel()
         return outcome
 
-    async def _feed(self) -> None:
-        data = self._steps[0].data
+    async def _feed(self, step: int) -> None:
+        data, send = self._steps[step].data, partial(_send, self._inputs[step])
         assert data is not None
         with suppress(BrokenPipeError):  # The child's outcome will say why it stopped reading.
             if isinstance(data, AsyncIterable):
                 channel = Channel()
                 async with task_group() as group:
                     group.create_task(channel.fill_from(data))
-                    group.create_task(_in_thread(partial(self._send, channel.blocks_in_thread)))
+                    group.create_task(_in_thread(partial(send, channel.blocks_in_thread)))
             else:
-                await _in_thread(partial(self._send, partial(batched, data)))
+                await _in_thread(partial(send, partial(batched, data)))
 
-    def _send(
-        self, blocks: Callable[[threading.Event], Iterable[bytes]], stop: threading.Event
-    ) -> None:
-        writer = pipes.Writer(self._input, stop)
-        for block in map(memoryview, blocks(stop)):
-            for start in range(0, len(block), link.TRANSFER_BYTES):
-                writer.write(link.framed(block[start : start + link.TRANSFER_BYTES]))
-        writer.write(link.framed(b""))
+
+def _send(
+    pipe: int, blocks: Callable[[threading.Event], Iterable[bytes]], stop: threading.Event
+) -> None:
+    writer = pipes.Writer(pipe, stop)
+    for block in blocks(stop):
+        for start in range(0, len(block), link.TRANSFER_BYTES):
+            writer.write(link.framed(memoryview(block)[start : start + link.TRANSFER_BYTES]))
+    writer.write(link.framed(b""))
 
 
 async def _in_thread(work: Callable[[threading.Event], None]) -> None:

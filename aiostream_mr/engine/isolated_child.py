@@ -42,8 +42,8 @@ class _Host:
 
     async def _run(self, request: link.Request) -> Result:
         steps = [request.job] if isinstance(request.job, Job) else request.job
-        for index in request.piped_steps:
-            steps[index] = replace(steps[index], inputs=self._input(request.input_pipe))
+        for index, input_pipe in request.input_pipes.items():
+            steps[index] = replace(steps[index], inputs=self._input(index, input_pipe))
         job = steps[0] if isinstance(request.job, Job) else steps
         pipe = request.output_pipe
         consumer = to_stdout if pipe is None else partial(_write_output, pipe)
@@ -59,8 +59,8 @@ class _Host:
         with suppress(RuntimeError):  # The loop has closed.
             running.get_loop().call_soon_threadsafe(running.cancel)
 
-    async def _input(self, pipe: int) -> AsyncIterator[bytes]:
-        self._tell(link.InputWanted())
+    async def _input(self, step: int, pipe: int) -> AsyncIterator[bytes]:
+        self._tell(link.InputWanted(step))
         frames, stop = link.Frames(), threading.Event()
         while block := await offload(partial(self._read, pipe, stop), stop.set):
             for frame in frames.completed_by(block):

@@ -1,7 +1,7 @@
 """What passes between a host and the child process that runs its job.
 
 A socket carries the job to the child, and events and then an Outcome back. The host cancels by
-shutting it down. Input and output have a pipe each, so that neither can hold up the events.
+shutting it down. Each iterable and the output have a pipe, so that none can hold up the events.
 Input comes in frames and ends with an empty one, so a closed pipe is never taken for its end.
 """
 
@@ -26,14 +26,15 @@ _LENGTH_BYTES = 8
 
 class Request(NamedTuple):
     job: Job | list[Job]
-    piped_steps: list[int]  # Those whose input is an iterable, which stays in the host.
     wants_events: bool
-    input_pipe: int
+    input_pipes: dict[int, int]  # By step, for the iterables, which stay in the host.
     output_pipe: int | None  # None is the stdout that both processes share.
 
 
 class InputWanted(NamedTuple):
     """The host leaves its iterable alone until then, since the job may yet be refused."""
+
+    step: int
 
 
 class Outcome(NamedTuple):

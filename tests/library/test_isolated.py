@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+from importlib import import_module
 from pathlib import Path
 
 import psutil
@@ -188,6 +189,9 @@ def test_the_job_ends_quietly_with_its_host(number):
 def test_a_chain_finds_functions_on_the_hosts_path(monkeypatch):
     write("lib/isolated_stage.py", "def shout(line):\n    return line.upper()\n")
     monkeypatch.syspath_prepend(Path("lib").absolute())
-    first = Job(inputs=iter([b"b\na\nb\n"]), mapper="py:isolated_stage:shout")
-    run_sync([first, Job(output="out", reducer="uniq")], isolated=True)
-    assert parts() == [b"A\nB\n"]
+    first = Job(inputs=iter([b"b\na\nb\n"]), mapper=import_module("isolated_stage").shout)
+    run_sync([first, Job(inputs=b"c\n", output="out", reducer="uniq")], isolated=True)
+    assert parts() == [b"A\nB\nc\n"]
+    with pytest.raises(mr.TaskFailed, match=r"^step 2") as caught:
+        run_sync([Job(inputs=b"a\n"), Job(reducer="false")], isolated=True)
+    assert caught.value.step == 2
