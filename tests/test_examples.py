@@ -7,6 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
+SAMPLE = EXAMPLES / "wordcount" / "sample.txt"
 
 
 def run_example(name, folder):
@@ -24,7 +25,7 @@ def table(values):
 
 
 def test_word_count_counts_every_word(tmp_path):
-    text = (EXAMPLES / "wordcount" / "sample.txt").read_text()
+    text = SAMPLE.read_text()
 
     assert run_example("wordcount", tmp_path) == table(Counter(re.findall("[a-z]+", text.lower())))
 
@@ -42,3 +43,37 @@ def test_max_temperature_ignores_missing_and_faulty_readings(tmp_path):
 
     assert len(highest) == 10 and len(good) < len(records)
     assert run_example("max_temperature", tmp_path) == table(highest)
+
+
+def rows(path):
+    return [line.split("\t") for line in path.read_text().splitlines()]
+
+
+def test_the_join_pairs_each_order_with_its_customer(tmp_path):
+    names = dict(rows(EXAMPLES / "join" / "customers.tsv"))
+    orders = rows(EXAMPLES / "join" / "orders.tsv")
+    joined = [f"{names[who]}\t{order}\t{item}" for order, who, item in orders if who in names]
+
+    assert len(joined) < len(orders)
+    assert sorted(run_example("join", tmp_path).splitlines()) == sorted(joined)
+
+
+def test_the_inverted_index_lists_each_document_once(tmp_path):
+    index = {}
+    for path in sorted((EXAMPLES / "inverted_index" / "documents").iterdir()):
+        for word in set(re.findall("[a-z]+", path.read_text().lower())):
+            index.setdefault(word, []).append(path.name)
+
+    expected = table({word: ",".join(names) for word, names in index.items()})
+    assert run_example("inverted_index", tmp_path) == expected
+
+
+def test_the_chain_finds_the_most_common_words(tmp_path):
+    counts = Counter(re.findall("[a-z]+", SAMPLE.read_text().lower()))
+    top = sorted(counts, key=lambda word: (-counts[word], word))[:5]
+
+    assert run_example("chain", tmp_path) == "".join(f"{counts[word]}\t{word}\n" for word in top)
+
+
+def test_the_web_service_counts_an_upload(tmp_path):
+    assert run_example("web_service", tmp_path) == table(Counter(SAMPLE.read_text().split()))
