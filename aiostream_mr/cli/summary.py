@@ -23,8 +23,8 @@ class Advice(NamedTuple):
 
 def summary(history: History, jobs: Sequence[Job]) -> list[str]:
     lines = [f"aiomr: done in {duration_text(history.now)}"]
-    for number, step in enumerate(history.steps, 1):
-        label = f"step {number} " if len(history.steps) > 1 else ""
+    for number, step in enumerate(history.steps, 1 + len(jobs) - len(history.steps)):
+        label = f"step {number} " if len(jobs) > 1 else ""
         lines += (f"  {label}{_phase_line(phase)}" for phase in step.phases.values())
         other = step.seconds - sum(phase.seconds for phase in step.phases.values())
         if other >= LEAST_SECONDS:
@@ -37,9 +37,10 @@ def summary(history: History, jobs: Sequence[Job]) -> list[str]:
 
 def hints(history: History, jobs: Sequence[Job]) -> list[str]:
     """`jobs` has one for each step. Steps that a resumed chain skips are its first."""
-    steps = list(enumerate(zip(history.steps, jobs[-len(history.steps) :], strict=False), 1))
+    skipped = len(jobs) - len(history.steps)
+    steps = enumerate(zip(history.steps, jobs[skipped:], strict=False), 1 + skipped)
     return [
-        f"in step {number}, {found.text}" if len(steps) > 1 else found.text
+        f"in step {number}, {found.text}" if len(jobs) > 1 else found.text
         for number, (step, job) in steps
         for found in advice(step, job)
         if found.seconds >= LEAST_SHARE * history.now

@@ -43,8 +43,7 @@ def facts_of(watch: Watch, result: Result | None, error: BaseException | None) -
     history, usage = watch.history, watch.usage
     clean = Cleaner(value for job in watch.jobs for value in job.env.values())
     is_failure = isinstance(error, Exception)
-    is_whole = result and len(history.steps) == 1
-    counters = result.counters if result and is_whole else nested(history.finished_counters)
+    counters = result.counters if result else nested(history.finished_counters)
     return {
         "version": __version__,
         "outcome": "failed" if is_failure else "interrupted" if error else "succeeded",
