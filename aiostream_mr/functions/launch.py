@@ -38,14 +38,19 @@ class Function:
             raise SettingsError(
                 f"{role}: write py:module:function or py:path/to/file.py:function, not {text!r}"
             )
-        self._search_path = text.search_path if isinstance(text, Reference) else ()
+        extra = workspace.env.get("PYTHONPATH", "").split(os.pathsep)
+        self._search_path = (
+            *(text.search_path if isinstance(text, Reference) else ()),
+            *(os.path.join(self._folder, entry) for entry in ["", *extra]),
+            *map(os.path.abspath, sys.path),
+        )
         if is_file:
             self._home = os.path.join(".", self._home)  # Workers tell a file by its slash.
             self._sources = [os.path.join(self._folder, self._home)]
             if not os.path.isfile(self._sources[0]):
                 raise SettingsError(f"{role}: the file of {text} does not exist")
         else:
-            self._sources = self._module_sources(workspace.env.get("PYTHONPATH", ""))
+            self._sources = self._module_sources()
 
     def command(self, job: Job) -> Command:
         group_fields = job.group_fields or job.key_fields
@@ -64,10 +69,9 @@ class Function:
         sources = [source.removeprefix(inside) for source in self._sources]
         return [self._text, *sources, *([] if "/" in self._home else ["-m", self._home])]
 
-    def _module_sources(self, python_path: str) -> list[str]:
+    def _module_sources(self) -> list[str]:
         """Return the files of the module and of the packages around it."""
-        extra = [os.path.join(self._folder, entry) for entry in python_path.split(os.pathsep)]
-        folders = [*self._search_path, self._folder, *extra, *sys.path]
+        folders = list(self._search_path)
         sources = []
         for depth, part in enumerate(self._home.split(".")):
             spec = PathFinder.find_spec(part, folders) or (None if depth else _installed(part))
