@@ -108,14 +108,18 @@ def temporary_folder() -> str:
     return os.environ.get("TMPDIR") or "/tmp"
 
 
+def user_name() -> str:
+    import getpass
+
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return str(os.getuid())
+
+
 def _system_property(name: str) -> str | None:
     if name == "user.name":
-        import getpass
-
-        try:
-            return getpass.getuser()
-        except (KeyError, OSError):  # A container's user may have no name.
-            return str(os.getuid())
+        return user_name()
     return {
         "user.home": os.path.expanduser("~"),
         "user.dir": os.getcwd(),
