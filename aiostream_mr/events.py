@@ -1,8 +1,7 @@
 """What a running job tells its `on_event` callback, and what it returns."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 Phase: TypeAlias = Literal["map", "reduce"]
 Counters: TypeAlias = dict[str, dict[str, int]]  # By group, then by name.
@@ -123,7 +122,7 @@ class Timings(NamedTuple):
 
 
 class Result(NamedTuple):
-    parts: list[Path]  # Empty unless the job has an output folder.
+    parts: list[Any]  # Each a Path, or a URL as a str. Empty unless the job has an output folder.
     counters: Counters
     timings: Timings
     map_tasks: int

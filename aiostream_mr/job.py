@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from aiostream_mr.blocks import KIB
 from aiostream_mr.errors import SettingsError
+from aiostream_mr.urls import Url, is_remote, without_file_scheme
 
 AnyPath: TypeAlias = str | os.PathLike[str]
 # A string runs under bash. A sequence is a program and its arguments, with no shell.
@@ -28,6 +29,10 @@ class Shipped(NamedTuple):
     source: str
     name: str
     unpack: bool = False
+
+
+def source_of(file: AnyPath | Shipped) -> str:
+    return file.source if isinstance(file, Shipped) else os.fspath(file)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +85,8 @@ class Job:
                 from aiostream_mr.functions.reference import reference_to
 
                 object.__setattr__(self, role, reference_to(stage, role))
+        if self.output is not None and is_remote(self.output):
+            object.__setattr__(self, "output", Url(os.fspath(self.output)))
         if self.reducers != "auto":
             require_count("--reducers", self.reducers, 0, MAX_REDUCERS)
         if self.workers is not None:
@@ -117,6 +124,10 @@ class Job:
             return "--record-delimiter must not be empty"
         if self.output is not None and not os.fspath(self.output):
             return "--output must not be empty"
+        if self.overwrite and self.has_remote_output:
+            return f"--overwrite cannot replace a remote output safely; remove {self.output} first"
+        if self.resume and any(is_remote(source_of(file)) for file in self.files):
+            return "--resume cannot watch a remote shipped file for changes; ship a local copy"
         if isinstance(self.inputs, str | list | tuple) and not self.inputs:
             return "the job has no inputs"
         for name, value in self.env.items():
@@ -157,6 +168,10 @@ class Job:
         return self.inputs is not None and self.data is None
 
     @property
+    def has_remote_output(self) -> bool:
+        return isinstance(self.output, Url)
+
+    @property
     def may_repeat_tasks(self) -> bool:
         return bool(self.skip_bad_records) or any(
             in_phase(setting, phase)
@@ -165,7 +180,7 @@ class Job:
         )
 
     def resolve(self, path: AnyPath) -> str:
-        return os.path.join(os.path.abspath(self.folder), path)
+        return os.path.join(os.path.abspath(self.folder), without_file_scheme(path))
 
 
 def in_phase(setting: int | Mapping[str, int], phase: str) -> int:

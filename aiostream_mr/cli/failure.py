@@ -8,6 +8,7 @@ from itertools import pairwise
 from aiostream_mr.engine.capacity import budget_for
 from aiostream_mr.errors import JobError, TaskFailed
 from aiostream_mr.job import Job
+from aiostream_mr.urls import bare, is_remote, redacted
 
 
 def quoted(word: str) -> str:
@@ -33,5 +34,10 @@ def explanation(error: JobError, job: Job) -> str:
         if word != "-background" and "--report" not in (before, word.partition("=")[0])
     ]
     stdin = ", given the same stdin" if job.inputs is None else ""
-    command = f"cd {quoted(os.getcwd())} && {' '.join(map(quoted, words))}"
+    shown = [
+        bare(word) if is_remote(word) and "," not in word else redacted(word) for word in words
+    ]
+    if shown != words:
+        stdin += ", with the URLs' credentials put back"
+    command = f"cd {quoted(os.getcwd())} && {' '.join(map(quoted, shown))}"
     return f"{error}\n  to replay this task alone{stdin}:\n    {command}"

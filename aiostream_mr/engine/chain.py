@@ -24,10 +24,11 @@ from aiostream_mr.engine.workspace import Workspace, make_workspace
 from aiostream_mr.errors import JobError, SettingsError, TaskFailed
 from aiostream_mr.events import Event, Notice, Result, Timings, nested
 from aiostream_mr.formats.pieces import Split, Stream
-from aiostream_mr.job import Job, Shipped
+from aiostream_mr.job import Job, source_of
 from aiostream_mr.process.machine import require_child_statuses
 from aiostream_mr.process.orphans import remove_tree
 from aiostream_mr.process.watchdog import Watchdog
+from aiostream_mr.urls import is_remote
 
 if TYPE_CHECKING:
     from aiostream_mr.engine.resume.steps import KeptSteps
@@ -122,7 +123,8 @@ class Chain:
             self._kept.state.remove()
         elif self._kept:
             self._kept.keep(number, self._folder, result)
-        return result if number in self._outputs else result._replace(parts=[])
+        is_named = self._jobs[number].output is not None
+        return result if is_named else result._replace(parts=[])
 
     def close(self) -> None:
         self._cleanup.close()
@@ -158,15 +160,13 @@ class Chain:
         """Leave out what may be in the output of an earlier step, and so not exist yet."""
 
         def may_be_future(path: str | os.PathLike[str]) -> bool:
+            if is_remote(path):
+                return False
             real = Path(os.path.realpath(job.resolve(path)))
             is_glob = bool({*"*?["} & {*os.fspath(path)})
             return any(is_glob or real.is_relative_to(output) for output in self._outputs.values())
 
-        files = [
-            file
-            for file in job.files
-            if not may_be_future(file.source if isinstance(file, Shipped) else file)
-        ]
+        files = [file for file in job.files if not may_be_future(source_of(file))]
         if not job.reads_files:
             return replace(job, files=files)
         inputs = [pattern for pattern in job.input_patterns if not may_be_future(pattern)]
@@ -175,6 +175,13 @@ class Chain:
     def _check_output(self, number: int) -> None:
         job = self._jobs[number]
         if job.output is None:
+            return
+        if job.has_remote_output:
+            if number < len(self._jobs):
+                raise SettingsError("only the last step of a chain can have a remote output")
+            from aiostream_mr.engine.remote_output import RemoteOutput
+
+            RemoteOutput(os.fspath(job.output), self._name, "").require_absent()
             return
         name, path = os.fspath(job.output), job.resolve(job.output)
         real = os.path.realpath(path)

@@ -39,6 +39,9 @@ class Output(ABC):
     @abstractmethod
     def write(self, attempt: Attempt, blocks: Blocks) -> None: ...
 
+    def finish(self, attempt: Attempt) -> None:  # noqa: B027
+        """Send off the side files of an attempt that has succeeded."""
+
     @abstractmethod
     def accept(self, attempt: Attempt, has_part: bool) -> None:
         """Keep what an attempt wrote. has_part says whether its task counts among the parts."""
@@ -46,11 +49,22 @@ class Output(ABC):
     @abstractmethod
     def reject(self, attempt: Attempt) -> None: ...
 
-    def commit(self, part_suffix: str, marks_success: bool) -> list[Path]:
+    def commit(self, part_suffix: str, marks_success: bool) -> list[Path] | list[str]:
         return []
 
     def close(self) -> None:  # noqa: B027
         """Remove whatever was not committed."""
+
+
+def part_name(number: int, parts: int, suffix: str) -> str:
+    digits = max(5, len(str(parts - 1)))  # So that `cat out/*` keeps the order.
+    return f"part-{number:0{digits}d}{suffix}"
+
+
+def side_file_clash(name: str) -> OutputError:
+    return OutputError(
+        f"two tasks wrote {name} for the output; put $mapreduce_task_id in the names of side files"
+    )
 
 
 class FolderOutput(Output):
@@ -120,11 +134,10 @@ class FolderOutput(Output):
 
     def commit(self, part_suffix: str, marks_success: bool) -> list[Path]:
         names = []
-        digits = max(5, len(str(len(self._parts) - 1)))  # So that `cat out/*` keeps the order.
         with self._errors():
             for number, (_, file) in enumerate(sorted(self._parts)):
                 if os.path.exists(file):
-                    names.append(f"part-{number:0{digits}d}{part_suffix}")
+                    names.append(part_name(number, len(self._parts), part_suffix))
                     os.rename(file, os.path.join(self._result, names[-1]))
             for _, folder in sorted(self._side_folders):
                 self._move_side_files(folder)
@@ -152,10 +165,7 @@ class FolderOutput(Output):
             for name in [*names, *links]:
                 source, target = os.path.join(parent, name), Path(self._result, inner, name)
                 if os.path.lexists(target):
-                    raise OutputError(
-                        f"two tasks wrote {os.path.normpath(os.path.join(inner, name))} for the "
-                        "output; put $mapreduce_task_id in the names of side files"
-                    )
+                    raise side_file_clash(os.path.normpath(os.path.join(inner, name)))
                 if os.path.isfile(source):
                     with open(source, "rb") as file:
                         files.sync_file(file.fileno())

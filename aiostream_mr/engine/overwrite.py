@@ -15,6 +15,7 @@ from aiostream_mr.errors import OutputError
 from aiostream_mr.formats.pieces import Split, Stream
 from aiostream_mr.job import Job
 from aiostream_mr.process import files, machine
+from aiostream_mr.urls import is_remote
 
 SUCCESS = "_SUCCESS"
 _TICK_WAITS, _TICK_SECONDS = 40, 0.0005
@@ -44,7 +45,8 @@ class Overwrite:
         self._name = os.fspath(job.output)
         self._path = os.path.realpath(job.resolve(job.output))
         self._outside: set[str] = set()
-        self._spare("the input", [job.resolve(pattern) for pattern in job.input_patterns])
+        patterns = [pattern for pattern in job.input_patterns if not is_remote(pattern)]
+        self._spare("the input", [job.resolve(pattern) for pattern in patterns])
         self._spare("the shipped file", [file.source for file in shipped_files(job)])
         self._spare("the launch folder", [os.path.abspath(job.folder)])
         if job.tmp_dir is not None:
@@ -55,7 +57,8 @@ class Overwrite:
         if os.path.exists(self._path):
             for item in plan:
                 readers = item.pieces if isinstance(item, Split) else [item]
-                self._spare("the input", [reader.file.path for reader in readers])
+                found = [reader.file for reader in readers]
+                self._spare("the input", [file.path for file in found if not file.remote])
 
     def swap_in(self, folder: str) -> None:
         """Put folder in the old output's place, and that in folder's."""

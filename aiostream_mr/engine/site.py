@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from aiostream_mr.engine.resume.keeper import Keeper
 
 PIPES_PER_TASK = 3
+OUTPUT_VARIABLE = "mapreduce_output_fileoutputformat_outputdir"
 
 
 def new_job_id() -> str:
@@ -68,7 +69,12 @@ class Site:
         self.dialect: Dialect = (job.dialect or LineDialect)(job, self._workspace)
         self.output = self._open_output(name, consumer)
         self._cleanup.callback(self.output.close)
-        self.tasks = Tasks(self.dialect, self.store, self.scratch, self.output, job.reducers == 0)
+        tasks = Tasks
+        if job.has_remote_output and not self.replay:
+            from aiostream_mr.engine.remote_output import UploadingTasks
+
+            tasks = UploadingTasks
+        self.tasks = tasks(self.dialect, self.store, self.scratch, self.output, job.reducers == 0)
         self._pipe_bytes = machine.pipe_bytes(PIPES_PER_TASK * self.budget.workers)
 
     def open_keeper(self, plan: list[Split | Stream], notice: Callable[[str], None]) -> None:
@@ -87,11 +93,28 @@ class Site:
             return ReplayOutput(consumer, self.scratch.new_path, False, self.replay.task.number)
         if self.job.output is None:
             return OrderedOutput(consumer, self.scratch.new_path, self.job.may_repeat_tasks, 0)
+        if self.job.has_remote_output:
+            return self._open_remote_output(os.fspath(self.job.output))
         path = self.job.resolve(self.job.output)
         output = FolderOutput(
             path, os.fspath(self.job.output), name, self._watchdog, self.overwrite
         )
-        self.job_variables["mapreduce_output_fileoutputformat_outputdir"] = file_uri(output.path)
+        self.job_variables[OUTPUT_VARIABLE] = file_uri(output.path)
+        return output
+
+    def _open_remote_output(self, url: str) -> Output:
+        from aiostream_mr.engine.remote_output import RemoteOutput
+
+        try:
+            output = RemoteOutput(url, self.job_id, self.scratch.new_path())
+        except OSError as error:
+            raise self.scratch.failure(error) from None
+        try:
+            output.claim()
+        except BaseException:
+            output.close()
+            raise
+        self.job_variables[OUTPUT_VARIABLE] = output.path
         return output
 
     def new_attempt(
@@ -122,7 +145,7 @@ class Site:
         )
         return Attempt(work, number, supervision, self.budget)
 
-    def commit(self) -> list[Path]:
+    def commit(self) -> list[Path] | list[str]:
         """Publish the output. No later run would remove the kept work that is then useless."""
         if self.keeper:
             self._watchdog.watch_path(self.keeper.state.path)

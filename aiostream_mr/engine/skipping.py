@@ -43,8 +43,9 @@ class BadRecords:
         self.count += records
 
     def save(self, job_id: str) -> str:
-        """Write them, in input order, to a new file beside the output. Return its path."""
-        stem = self._job.resolve(self._job.output or f"aiomr-{job_id}").rstrip("/")
+        """Write them, in input order, to a new file beside a local output. Return its path."""
+        output = None if self._job.has_remote_output else self._job.output
+        stem = self._job.resolve(output or f"aiomr-{job_id}").rstrip("/")
         for number in count(1):
             path = f"{stem}.skipped" + (f".{number}" if number > 1 else "")
             try:

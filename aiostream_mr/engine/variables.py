@@ -3,6 +3,7 @@
 from aiostream_mr.engine.attempt import Work
 from aiostream_mr.events import Task
 from aiostream_mr.formats.fanout import Chunk
+from aiostream_mr.formats.inputs import InputFile
 
 OLD_NAMES = {
     "mapreduce_job_id": "mapred_job_id",
@@ -23,6 +24,10 @@ def file_uri(path: str) -> str:
     return f"file:{path}"
 
 
+def _input_uri(file: InputFile) -> str:
+    return file.name if file.remote else file_uri(file.path)
+
+
 def task_id(job_id: str, task: Task) -> str:
     return f"{job_id.removeprefix('job_')}_{task.phase[0]}_{task.number:06d}"
 
@@ -41,11 +46,11 @@ def task_variables(
     if side_folder:
         values["mapreduce_task_output_dir"] = file_uri(side_folder)
     if isinstance(work.source, Chunk):  # Its length is not known until it has been read.
-        values["mapreduce_map_input_file"] = file_uri(work.source.file.path)
+        values["mapreduce_map_input_file"] = _input_uri(work.source.file)
         values["mapreduce_map_input_start"] = work.source.start
     elif not isinstance(work.source, list) and len(work.source.pieces) == 1:
         (piece,) = work.source.pieces
-        values["mapreduce_map_input_file"] = file_uri(piece.file.path)
+        values["mapreduce_map_input_file"] = _input_uri(piece.file)
         values["mapreduce_map_input_start"] = piece.start
         values["mapreduce_map_input_length"] = piece.length or piece.file.size
     return {

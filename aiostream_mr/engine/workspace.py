@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from aiostream_mr.blocks import MIB
-from aiostream_mr.errors import SettingsError
+from aiostream_mr.errors import InputError, SettingsError
 from aiostream_mr.functions import LOADING_VARIABLE
-from aiostream_mr.job import Job, Program, Shipped
+from aiostream_mr.job import AnyPath, Job, Program, Shipped, source_of
 from aiostream_mr.process.command import Command, prepare
+from aiostream_mr.urls import is_remote
 
 # A copy can be made executable, and a copied script imports its shipped neighbours.
 LARGEST_COPY_BYTES = 16 * MIB
@@ -26,9 +28,11 @@ class Workspace(NamedTuple):
 
 
 def shipped_files(job: Job) -> list[Shipped]:
-    """Return each shipped name once, with an absolute source that exists."""
+    """Return each name that is shipped from this machine once, with an absolute source."""
     by_name: dict[str, Shipped] = {}
     for file in job.files:
+        if is_remote(source_of(file)):
+            continue
         if not isinstance(file, Shipped):
             file = Shipped(os.fspath(file), os.path.basename(os.path.abspath(job.resolve(file))))
         source = job.resolve(file.source)
@@ -42,6 +46,25 @@ def shipped_files(job: Job) -> list[Shipped]:
     return list(by_name.values())
 
 
+def _with_local_copies(job: Job, new_path: Callable[[], str]) -> Job:
+    urls = dict.fromkeys(filter(is_remote, map(source_of, job.files)))
+    if not urls:
+        return job
+    from aiostream_mr.formats.remote_copy import download
+
+    try:
+        copies = {url: download(url, new_path()) for url in urls}
+    except InputError as error:
+        raise SettingsError(f"cannot ship {error.path}: {error.problem}") from None
+
+    def local(file: AnyPath | Shipped) -> AnyPath | Shipped:
+        if isinstance(file, Shipped):
+            return file._replace(source=copies.get(file.source, file.source))
+        return copies.get(os.fspath(file), file)
+
+    return replace(job, files=list(map(local, job.files)))
+
+
 def make_workspace(job: Job, env: Mapping[str, str], new_path: Callable[[], str]) -> Workspace:
     """Use the launch folder, unless a shipped name would mean something else there."""
     if script := os.environ.get(LOADING_VARIABLE):
@@ -49,7 +72,7 @@ def make_workspace(job: Job, env: Mapping[str, str], new_path: Callable[[], str]
             f"{script} starts a job when a worker imports it for its functions. "
             'Start the job under `if __name__ == "__main__":`.'
         )
-    launch, files = os.path.abspath(job.folder), shipped_files(job)
+    launch, files = os.path.abspath(job.folder), shipped_files(_with_local_copies(job, new_path))
     if not os.path.isdir(launch):
         raise SettingsError(f"the launch folder {launch} does not exist")
     folder = launch

@@ -1,9 +1,11 @@
 """Cuts a plain file on record ends, reading only around each cut."""
 
 import re
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import closing
+from itertools import pairwise
 
 from aiostream_mr.blocks import KIB, in_memory
 from aiostream_mr.formats.inputs import InputFile
@@ -12,6 +14,7 @@ from aiostream_mr.formats.raw import read_raw
 from aiostream_mr.formats.text import HEAD_BYTES, check_is_text, open_records, read_header
 
 WINDOW_BYTES = 16 * KIB
+REMOTE_WINDOW_BYTES = 128 * KIB
 
 
 def cut_file(file: InputFile, options: TextOptions, aim: Callable[[int], int]) -> list[Piece]:
@@ -21,12 +24,16 @@ def cut_file(file: InputFile, options: TextOptions, aim: Callable[[int], int]) -
     if not options.delimiter:
         check_is_text(_read(file, 0, min(HEAD_BYTES, file.size)), file.name, options)
     header_end = _record_end(file, delimiter, 1) if options.header else 0
+
+    def least_end(start: int) -> int:
+        return max(aim(start), header_end + 1, start + 1)
+
     starts = [0]
-    while True:
-        end = _record_end(file, delimiter, max(aim(starts[-1]), header_end + 1, starts[-1] + 1))
-        if end == file.size:
-            break
-        starts.append(end)
+    if file.remote:
+        starts += _ends_at_once(file, delimiter, least_end)
+    else:
+        while (end := _record_end(file, delimiter, least_end(starts[-1]))) < file.size:
+            starts.append(end)
     if len(starts) == 1:
         return [Piece(file, 0, None)]
     header = _header(file, options) if options.header else b""
@@ -36,15 +43,28 @@ def cut_file(file: InputFile, options: TextOptions, aim: Callable[[int], int]) -
     ]
 
 
-def _record_end(file: InputFile, delimiter: bytes, least: int) -> int:
+def _ends_at_once(file: InputFile, delimiter: bytes, least_end: Callable[[int], int]) -> list[int]:
+    """Aim each cut from the aim before it, so that no search has to wait for another."""
+    from aiostream_mr.formats.remote import in_parallel
+
+    assert file.size is not None
+    aims = [least_end(0)]
+    while aims[-1] < file.size:
+        aims.append(least_end(aims[-1]))
+    ends = in_parallel(lambda span: _record_end(file, delimiter, *span), pairwise(aims))
+    return sorted(set(ends) - {file.size})
+
+
+def _record_end(file: InputFile, delimiter: bytes, least: int, give_up: int = sys.maxsize) -> int:
     """Return a record end at or soon after least, or else the file's size."""
     assert file.size is not None
     if least >= file.size:
         return file.size
     pattern, width = _certain_delimiter(delimiter), len(delimiter)
-    for at in range(max(0, least - width), file.size, WINDOW_BYTES):
+    step = REMOTE_WINDOW_BYTES if file.remote else WINDOW_BYTES
+    for at in range(max(0, least - width), min(file.size, give_up), step):
         start = max(0, at - width)
-        window = _read(file, start, min(file.size, at + WINDOW_BYTES + width))
+        window = _read(file, start, min(file.size, at + step + width))
         if match := pattern.search(window, at - start):
             return start + match.end()
     return file.size

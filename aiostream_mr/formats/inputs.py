@@ -1,20 +1,41 @@
 """From what the user typed after `--input` to a list of files."""
 
 import os
+import re
 import stat
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from aiostream_mr.errors import InputError
+from aiostream_mr.urls import is_remote, without_file_scheme
+
+if TYPE_CHECKING:
+    from aiostream_mr.formats.remote_tree import RemoteEntry, RemoteTree
+
+# What names are looked up in: the folder that relative ones start from, or a URL's filesystem.
+Root: TypeAlias = "str | RemoteTree"
 
 STDIN = "/dev/stdin"
 HIDDEN = ("_", ".")
 
 
+class Remote(NamedTuple):
+    """All that any machine needs to read a remote file, as it was when it was found."""
+
+    url: str  # Any on its filesystem. This and the key may hold credentials.
+    key: str
+    version_field: str  # Such as "ETag". Empty if the driver tells only sizes.
+    version: str
+
+    def __repr__(self) -> str:
+        return f"Remote({self.version_field}={self.version})"
+
+
 class InputFile(NamedTuple):
-    path: str  # Absolute.
+    path: str  # Absolute, or a URL with no credentials.
     name: str  # As typed, for messages.
     size: int | None  # None for what must be read once from start to end, such as a pipe.
+    remote: Remote | None = None
 
 
 ITERABLE = InputFile("", "<iterable>", None)  # Bytes that the caller hands over.
@@ -26,50 +47,75 @@ def find_inputs(patterns: Sequence[str], folder: str) -> list[InputFile]:
     files: list[InputFile] = []
     for pattern in patterns:
         try:
-            files += _expand(pattern, folder)
+            files += _expand(*rooted(without_file_scheme(pattern), folder))
         except OSError as error:
             raise unreadable(pattern, error) from None
     return files
+
+
+def rooted(pattern: str, folder: str) -> tuple[str, Root]:
+    """Return the name to look up for a path or URL, and where."""
+    if not is_remote(pattern):
+        return pattern, folder
+    from aiostream_mr.formats.remote_tree import RemoteTree
+
+    tree = RemoteTree(pattern)
+    return tree.pattern, tree
+
+
+def split_pattern(pattern: str, folder: Root) -> tuple[str, list[str]]:
+    """Return where matching starts, and the parts to match below there."""
+    start = re.match("/?" if isinstance(folder, str) else ".*?:///?", pattern)
+    base = start[0] if start else ""
+    return base, [part for part in pattern[len(base) :].split("/") if part]
 
 
 def unreadable(name: str, error: OSError) -> InputError:
     return InputError(name, f"cannot be read: {error.strerror or error}")
 
 
-def _expand(pattern: str, folder: str) -> list[InputFile]:
+def _expand(pattern: str, folder: Root) -> list[InputFile]:
     if not pattern or "\0" in pattern:
         raise InputError(repr(pattern), "is not a file name")
-    if pattern == STDIN or (pattern == "-" and not os.path.lexists(os.path.join(folder, "-"))):
+    if pattern == STDIN or (pattern == "-" and not _is_there("-", folder)):
         return [InputFile(STDIN, STDIN, None)]
-    if not _is_glob(pattern) or os.path.lexists(os.path.join(folder, pattern)):
+    if not _is_glob(pattern) or _is_there(pattern, folder):
         return list(_files_at(pattern, folder, recursive=False))
-    parts = [part for part in pattern.split("/") if part]
+    base, parts = split_pattern(pattern, folder)
     if pattern.endswith("/"):
         parts.append("")  # Only a folder has this entry.
-    matches = set(_matches("/" if pattern.startswith("/") else "", parts, folder))
+    matches = set(_matches(base, parts, folder))
     if not matches:
         raise InputError(pattern, "matches no file")
     files = {file for name in matches for file in _files_at(name, folder, "**" in parts)}
     return sorted(files, key=lambda file: os.fsencode(file.name))
 
 
+def _is_there(name: str, folder: Root) -> bool:
+    if isinstance(folder, str):
+        return os.path.lexists(os.path.join(folder, name))
+    try:
+        return folder.exists(name)
+    except InputError:  # A server may refuse to be asked about a glob.
+        return False
+
+
 def _is_glob(text: str) -> bool:
     return any(mark in text for mark in "*?[")
 
 
-def _matches(base: str, parts: list[str], folder: str) -> Iterator[str]:
+def _matches(base: str, parts: list[str], folder: Root) -> Iterator[str]:
     """Match parts below base. Unlike `glob`, this reports a folder that it cannot list."""
-    path = os.path.join(folder, base)
     if not parts:
-        if path_exists(path):
+        if name_exists(base, folder):
             yield base or "."
     elif not _is_glob(parts[0]):
         yield from _matches(os.path.join(base, parts[0]), parts[1:], folder)
-    elif os.path.isdir(path):
+    elif is_folder(base, folder):
         yield from _matches_among_entries(base, parts[0], parts[1:], folder)
 
 
-def _matches_among_entries(base: str, part: str, rest: list[str], folder: str) -> Iterator[str]:
+def _matches_among_entries(base: str, part: str, rest: list[str], folder: Root) -> Iterator[str]:
     from fnmatch import fnmatchcase
 
     if part == "**":
@@ -83,6 +129,18 @@ def _matches_among_entries(base: str, part: str, rest: list[str], folder: str) -
             yield from _matches_among_entries(name, part, rest, folder)
 
 
+def name_exists(name: str, folder: Root) -> bool:
+    if isinstance(folder, str):
+        return path_exists(os.path.join(folder, name))
+    return folder.is_folder(name) if name.endswith("/") else folder.exists(name)
+
+
+def is_folder(name: str, folder: Root) -> bool:
+    if isinstance(folder, str):
+        return os.path.isdir(os.path.join(folder, name))
+    return folder.is_folder(name)
+
+
 def path_exists(path: str) -> bool:
     try:
         os.lstat(path)
@@ -91,7 +149,11 @@ def path_exists(path: str) -> bool:
     return True
 
 
-def list_folder(name: str, folder: str, hidden: bool = False) -> list[os.DirEntry[str]]:
+def list_folder(
+    name: str, folder: Root, hidden: bool = False
+) -> "Sequence[os.DirEntry[str] | RemoteEntry]":
+    if not isinstance(folder, str):
+        return [each for each in folder.entries(name) if hidden or not each.name.startswith(HIDDEN)]
     try:
         with os.scandir(os.path.join(folder, name)) as entries:
             return [entry for entry in entries if hidden or not entry.name.startswith(HIDDEN)]
@@ -99,7 +161,7 @@ def list_folder(name: str, folder: str, hidden: bool = False) -> list[os.DirEntr
         raise unreadable(name or ".", error) from None
 
 
-def _files_at(name: str, folder: str, recursive: bool) -> Iterator[InputFile]:
+def _files_at(name: str, folder: Root, recursive: bool) -> Iterator[InputFile]:
     """Yield the file called name, or the entries of the folder called name."""
     if file := describe_file(name, folder):
         yield file
@@ -113,8 +175,10 @@ def _files_at(name: str, folder: str, recursive: bool) -> Iterator[InputFile]:
             raise InputError(inner, f"is a subfolder; to read subfolders too, give '{everything}'")
 
 
-def describe_file(name: str, folder: str) -> InputFile | None:
+def describe_file(name: str, folder: Root) -> InputFile | None:
     """Return None for a folder."""
+    if not isinstance(folder, str):
+        return folder.describe(name)
     path = os.path.join(folder, name)
     if ".." not in path.split("/"):  # After a link, `..` is not the folder that it seems to be.
         path = os.path.normpath(path) + "/" * name.endswith("/")

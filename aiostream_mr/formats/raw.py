@@ -19,6 +19,11 @@ _Selector = selectors.SelectSelector if sys.platform == "darwin" else selectors.
 def read_raw(piece: Piece, stop: threading.Event) -> Generator[memoryview | FileBlock, None, None]:
     """Yield a piece's bytes as stored. What a file has gained since it was found is left out."""
     file = piece.file
+    if file.remote:
+        from aiostream_mr.formats.remote_read import read_remote
+
+        yield from read_remote(piece, file.remote, stop)
+        return
     try:
         descriptor = _open(file)
         try:

@@ -9,13 +9,18 @@ from aiostream_mr.errors import InputError, SettingsError
 from aiostream_mr.formats.inputs import (
     HIDDEN,
     InputFile,
+    Root,
     describe_file,
+    is_folder,
     list_folder,
-    path_exists,
+    name_exists,
+    rooted,
+    split_pattern,
     unreadable,
 )
 from aiostream_mr.hadoop.properties import Properties
 from aiostream_mr.hadoop.property_names import IGNORE_SUBDIRS, RECURSIVE
+from aiostream_mr.urls import bare, is_remote
 
 # "file" is what Hadoop looks for on the client (-file, -files, -archives, -conf), and "cache" is
 # what it looks for on the cluster (-cacheFile, -cacheArchive).
@@ -34,9 +39,21 @@ def local_path(text: str, kind: Kind) -> str:
         return text
     if uri[1].lower() != "file" or uri[2] not in (None, "", "localhost"):
         raise SettingsError(
-            f"the {kind} path {text} is not on this machine; give a local path or a file:/// URI"
+            f"the {kind} path {bare(text)} is not on this machine; "
+            "give a local path or a file:/// URI"
         )
     return text[uri.end() :] or "/"
+
+
+def keeping_urls(locate: Locate) -> Locate:
+    """Let URLs pass. HDFS is left to locate if it has no host, or if locate stands in for HDFS."""
+
+    def located(text: str, kind: Kind) -> str:
+        hdfs = re.match("(?i)hdfs://([^/]*)", text)
+        is_url = bool(hdfs[1]) and locate is local_path if hdfs else is_remote(text)
+        return text if is_url else locate(text, kind)
+
+    return located
 
 
 def split_at_commas(text: str) -> list[str]:
@@ -54,40 +71,39 @@ def split_at_commas(text: str) -> list[str]:
 def find_input_files(
     patterns: Sequence[str], folder: str, properties: Properties
 ) -> list[InputFile]:
-    """Expand local globs. A file that two of them match is there twice."""
+    """Expand globs. A file that two of them match is there twice."""
     files: list[InputFile] = []
-    for pattern in patterns:
-        names = matching(pattern, folder)
+    for pattern, root in (rooted(pattern, folder) for pattern in patterns):
+        names = matching(pattern, root)
         if not names:
-            problem = "matches no file" if _is_glob(pattern) else "no such file or folder"
+            problem = "matches no file" if is_glob(pattern) else "no such file or folder"
             raise InputError(pattern, problem)
         for name in names:
-            file = describe_file(name, folder)
-            files += [file] if file else _files_in(name, folder, properties)
+            file = describe_file(name, root)
+            files += [file] if file else _files_in(name, root, properties)
     return files
 
 
-def matching(pattern: str, folder: str) -> list[str]:
+def matching(pattern: str, folder: Root) -> list[str]:
     """Return the names that match. A hidden one must be spelt out."""
     names: set[str] = set()
     try:
-        for choice in _brace_choices(pattern):
-            parts = [part for part in choice.split("/") if part]
-            names.update(_matches("/" if choice.startswith("/") else "", parts, folder))
-        if _is_glob(os.path.basename(pattern.rstrip("/"))):
+        for choice in brace_choices(pattern):
+            names.update(_matches(*split_pattern(choice, folder), folder))
+        if is_glob(os.path.basename(pattern.rstrip("/"))):
             names = {name for name in names if not os.path.basename(name).startswith(HIDDEN)}
-        if not names and path_exists(os.path.join(folder, pattern)):
+        if not names and name_exists(pattern, folder):
             return [pattern]
     except OSError as error:
         raise unreadable(pattern, error) from None
     return sorted(names, key=os.fsencode)
 
 
-def _is_glob(text: str) -> bool:
+def is_glob(text: str) -> bool:
     return any(mark in text for mark in "*?[{\\")
 
 
-def _brace_choices(pattern: str) -> Iterator[str]:
+def brace_choices(pattern: str) -> Iterator[str]:
     depth = opening = 0
     for token in re.finditer(_GLOB_TOKEN, pattern):
         if token[0] == "{":
@@ -95,26 +111,25 @@ def _brace_choices(pattern: str) -> Iterator[str]:
             depth += 1
         elif token[0] == "}" and depth and not (depth := depth - 1):
             for choice in split_at_commas(pattern[opening + 1 : token.start()]):
-                yield from _brace_choices(pattern[:opening] + choice + pattern[token.end() :])
+                yield from brace_choices(pattern[:opening] + choice + pattern[token.end() :])
             return
     yield pattern
 
 
-def _matches(base: str, parts: list[str], folder: str) -> Iterator[str]:
-    path = os.path.join(folder, base)
+def _matches(base: str, parts: list[str], folder: Root) -> Iterator[str]:
     if not parts:
-        if base and path_exists(path):
+        if base and name_exists(base, folder):
             yield base
-    elif not _is_glob(parts[0]):
+    elif not is_glob(parts[0]):
         yield from _matches(os.path.join(base, parts[0]), parts[1:], folder)
-    elif os.path.isdir(path):
-        expression = _expression(parts[0])
+    elif is_folder(base, folder):
+        expression = glob_expression(parts[0])
         for entry in list_folder(base, folder, hidden=True):
             if expression.fullmatch(entry.name):
                 yield from _matches(os.path.join(base, entry.name), parts[1:], folder)
 
 
-def _expression(glob: str) -> re.Pattern[str]:
+def glob_expression(glob: str) -> re.Pattern[str]:
     def translated(token: str) -> str:
         if token.startswith("[") and token != "[":
             negated = token[1] in "^!"
@@ -129,7 +144,7 @@ def _expression(glob: str) -> re.Pattern[str]:
         raise InputError(glob, f"is not a valid glob: {error.msg}") from None
 
 
-def _files_in(name: str, folder: str, properties: Properties) -> Iterator[InputFile]:
+def _files_in(name: str, folder: Root, properties: Properties) -> Iterator[InputFile]:
     for entry in sorted(list_folder(name, folder), key=lambda entry: os.fsencode(entry.name)):
         inner = os.path.join(name, entry.name)
         if file := describe_file(inner, folder):

@@ -3,10 +3,12 @@
 import os
 from typing import NamedTuple
 
+from aiostream_mr.formats.inputs import rooted
 from aiostream_mr.hadoop.options import Options
 from aiostream_mr.hadoop.paths import Kind, Locate, matching
 from aiostream_mr.hadoop.properties import Properties
 from aiostream_mr.job import Shipped
+from aiostream_mr.urls import bare, is_remote, links
 
 _JOB_JAR_FOLDERS = {".jar": "lib", ".zip": "lib", ".class": "classes"}
 
@@ -18,6 +20,14 @@ class Cache(NamedTuple):
 
 def cache_for(options: Options, properties: Properties, folder: str, locate: Locate) -> Cache:
     def shipped(path: str, link: str = "", unpack: bool = False) -> list[Shipped]:
+        if is_remote(path):
+            pattern, root = rooted(path, folder)
+            is_plain = len(links(path)) == 1 and bare(path) == path  # A match would lose the rest.
+            found = {url: url for url in matching(pattern, root)} if is_plain else {}
+            return [
+                Shipped(url, link or os.path.basename(name.rstrip("/")), unpack)
+                for url, name in (found or {path: pattern}).items()
+            ]
         is_there = os.path.lexists(os.path.join(folder, path))
         names = [path] if is_there else matching(path, folder) or [path]
         sources = (os.path.abspath(os.path.join(folder, name)) for name in names)

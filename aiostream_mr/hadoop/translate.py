@@ -14,7 +14,13 @@ from aiostream_mr.hadoop import classes
 from aiostream_mr.hadoop.advice import warnings_about
 from aiostream_mr.hadoop.dialect import HadoopDialect
 from aiostream_mr.hadoop.options import Options
-from aiostream_mr.hadoop.paths import Locate, find_input_files, local_path, split_at_commas
+from aiostream_mr.hadoop.paths import (
+    Locate,
+    find_input_files,
+    keeping_urls,
+    local_path,
+    split_at_commas,
+)
 from aiostream_mr.hadoop.properties import Properties, read_conf_files, temporary_folder
 from aiostream_mr.hadoop.property_names import (
     CLASS_PROPERTIES,
@@ -27,9 +33,13 @@ from aiostream_mr.hadoop.settings import Builtin, Settings, Step
 from aiostream_mr.hadoop.shipping import cache_for
 from aiostream_mr.hadoop.words import Commands
 from aiostream_mr.job import MAX_REDUCERS, Job, Program, require_count
+from aiostream_mr.urls import bare, is_remote, redacted
 
 REDUCERS = "mapreduce.job.reduces"
 _PHASES: tuple[Phase, ...] = ("map", "reduce")
+_SHIPPING_PROPERTIES = [
+    prefix + kind for prefix in ("tmp", "mapreduce.job.cache.") for kind in ("files", "archives")
+]
 _OPTION_PROPERTIES = {
     "numReduceTasks": [REDUCERS],
     "io": STREAMS,
@@ -62,14 +72,22 @@ def translate(words: Sequence[str], folder: str, *, locate: Locate = local_path)
         options.assignments("jobconf"),
         _set_by_options(options),
     )
+    locate = keeping_urls(locate)
     output = locate(properties.expand(output, "-output"), "output")
     texts = (properties.expand(text, "-input") for text in options.all("input"))
     patterns = [locate(path, "input") for text in texts for path in split_at_commas(text)]
-    uris = (file_uri(os.path.normpath(os.path.join(folder, path))) for path in patterns)
+    uris = (
+        bare(path) if is_remote(path) else file_uri(os.path.normpath(os.path.join(folder, path)))
+        for path in patterns
+    )
     properties = properties.overridden({INPUT_DIR: ",".join(uris)})
 
     env = _job_env(options, properties)
     cache = cache_for(options, properties, folder, locate)
+    lists = {name: properties.get(name) or "" for name in _SHIPPING_PROPERTIES}
+    properties = properties.overridden(
+        {name: redacted(text) for name, text in lists.items() if "://" in text}
+    )
     commands = Commands(cache, folder, env.get("PATH", os.environ.get("PATH", os.defpath)))
     settings = _settings(properties, commands, patterns, options.has("lazyOutput"))
     job = Job(

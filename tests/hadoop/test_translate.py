@@ -77,7 +77,7 @@ def test_values_expand_and_empty_ones_unset(monkeypatch):
         (["-mapper", ""], "command is empty"),
         (["-numReduceTasks", "-1"], "-numReduceTasks"),
         (["-Dmapred.output.compress=yes"], "compress must be true or false"),
-        (["-input", "hdfs://name:9000/in"], "hdfs://name:9000/in is not on this machine"),
+        (["-input", "hdfs:///in"], "hdfs:///in is not on this machine"),
         (["-conf", "in.txt"], "not valid XML"),
         (["-mapper", "com.example.WordMapper"], "com.example.WordMapper is not built in"),
         (["-inputformat", "a.MyNLineInputFormat"], "nearest is NLineInputFormat"),

@@ -1,6 +1,5 @@
 """What a report says, as plain data that is safe to pass around."""
 
-import re
 import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
@@ -12,11 +11,10 @@ from aiostream_mr.cli.summary import hints
 from aiostream_mr.cli.watch import Watch
 from aiostream_mr.events import Result, TaskStderr, nested
 from aiostream_mr.job import Job, Shipped
+from aiostream_mr.urls import redacted
 
 MOST_LOG_LINES, MOST_LINE_CHARACTERS = 200, 400
 SHORTEST_SECRET = 6  # Hiding every "1" or "true" would only garble the text.
-# After each scheme of a chained URL. A password may hold a slash, as S3's keys do.
-CREDENTIALS = r"(?:^|(?<=://))(?:[^/?]*@|[^/?@:]*:(?!:|//)[^?@]{0,200}@)"
 
 
 class Cleaner:
@@ -29,14 +27,8 @@ class Cleaner:
     def __call__(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, "[hidden]")
-        text = re.sub(r"(?<=://)\S+", _bare_address, text)
+        text = redacted(text)
         return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
-
-
-def _bare_address(match: re.Match[str]) -> str:
-    address = match[0].rstrip("'\",:;)")
-    bare = re.sub(CREDENTIALS, "", address)
-    return bare.partition("?")[0] + match[0][len(address) :]
 
 
 def facts_of(watch: Watch, result: Result | None, error: BaseException | None) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from aiostream_mr.engine.resume.dependencies import (
 from aiostream_mr.engine.resume.state import digest
 from aiostream_mr.engine.workspace import Workspace, shipped_files
 from aiostream_mr.events import Phase
+from aiostream_mr.formats.inputs import InputFile
 from aiostream_mr.job import Job
 
 PHASES: tuple[Phase, ...] = ("map", "reduce")
@@ -36,6 +37,13 @@ def stamp(path: str | Path) -> Stamp | None:
     except OSError:
         return None
     return Stamp(status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+
+
+def input_version(file: InputFile) -> object:
+    """Return what changes with an input's content. A size alone does not."""
+    if file.remote:
+        return file.name, file.size, file.remote.version or os.urandom(16)
+    return stamp(file.path)
 
 
 class Fingerprint(NamedTuple):

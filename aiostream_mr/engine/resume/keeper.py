@@ -9,7 +9,7 @@ from aiostream_mr.blocks import Blocks
 from aiostream_mr.engine.attempt import Attempt, Source, Work
 from aiostream_mr.engine.resume import contents
 from aiostream_mr.engine.resume.contents import PART, SIDE
-from aiostream_mr.engine.resume.fingerprint import Fingerprint, stamp
+from aiostream_mr.engine.resume.fingerprint import Fingerprint, input_version
 from aiostream_mr.engine.resume.state import State, digest
 from aiostream_mr.engine.tasks import Tasks
 from aiostream_mr.engine.variables import OLD_NAMES
@@ -95,6 +95,7 @@ class Keeper:
                 output.write(attempt, contents.read_blocks(entry / PART, attempt.stop))
             if side_folder := output.side_folder(attempt.name):
                 contents.copy_side_files(entry / SIDE, side_folder)
+            output.finish(attempt)
         if attempt.task.phase == "map":
             self._tokens[name] = facts["token"]
         return True
@@ -143,7 +144,7 @@ class Keeper:
             reads = source.file.path, source.start, contents.file_sum(source.path, stop)
         else:
             reads = [
-                (piece.file.path, stamp(piece.file.path), piece[1:]) for piece in source.pieces
+                (piece.file.path, input_version(piece.file), piece[1:]) for piece in source.pieces
             ]
         number = work.task.number if fingerprint.words & NUMBER_VARIABLES else None
         told = sorted(item for item in self._job_variables.items() if item[0] in fingerprint.words)

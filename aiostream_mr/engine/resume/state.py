@@ -19,6 +19,7 @@ from aiostream_mr.engine.scratch import Scratch
 from aiostream_mr.errors import MachineError, SettingsError
 from aiostream_mr.job import Job
 from aiostream_mr.process.orphans import remove_tree
+from aiostream_mr.urls import bare
 
 FORMAT = 1
 MANIFEST, DRAFT = "manifest", "draft-"
@@ -30,8 +31,9 @@ def digest(*facts: object) -> str:
 
 
 def state_path(job: Job, scratch: Scratch, kind: str = "resume") -> str:
-    if job.output is None:
-        name = digest(os.path.realpath(job.folder), job.input_patterns)
+    if job.output is None or job.has_remote_output:
+        inputs = [bare(pattern) for pattern in job.input_patterns]  # Tokens expire and change.
+        name = digest(os.path.realpath(job.folder), job.output or inputs)
         return os.path.join(scratch.parent, f".aiomr-{kind}-{os.getuid()}-{name}")
     output = Path(os.path.realpath(job.resolve(job.output)))
     # The output's parents are made only on success, so the nearest one can differ between runs.

@@ -10,6 +10,7 @@ from aiostream_mr.engine.resume.fingerprint import (
     Fingerprint,
     dependencies,
     fingerprints,
+    input_version,
     stamp,
 )
 from aiostream_mr.engine.resume.state import State, digest, state_path
@@ -94,8 +95,8 @@ class KeptSteps:
             for item in dialect.plan(1)
             for reader in (item.pieces if isinstance(item, Split) else [item])
         ]
-        stamps = {Path(file.path): stamp(file.path) for file in files}
-        inputs = [(file.path, stamps[Path(file.path)]) for file in files]
+        stamps = {Path(file.path): stamp(file.path) for file in files if not file.remote}
+        inputs = [(file.path, stamps.get(Path(file.path)) or input_version(file)) for file in files]
         self._watched = [*phases, Fingerprint(digest(inputs), set(), stamps)]
         settings = job.split_bytes, job.pack_files, job.skip_bad_records
         self._key = digest(self._token, settings, [each.digest for each in self._watched])
