@@ -13,6 +13,8 @@ from aiostream_mr.errors import JobError, OutputClosed, SettingsError
 COMMANDS = {
     "run": ("run", "Run a job"),
     "streaming": ("streaming", "Run a job from Hadoop Streaming's command line"),
+    "pipes": ("pipes", "Run a Hadoop Pipes program"),
+    "shim": ("shim", "Write hadoop, hdfs, yarn and mapred commands for existing scripts"),
     "check": ("check", "Find what a job wrongly depends on, from a sample"),
     "completion": ("completion", "Print tab completion for bash, zsh or fish"),
 }

@@ -38,7 +38,9 @@ def main(words: list[str], locate: Locate = local_path) -> int:
         if options.has("help") or options.has("info"):
             print(usage.info() if options.has("info") else usage.HELP)
             return 0
-        return _run_job(translated(words, locate), options)
+        # Properties stay out of reports, since they may hold credentials.
+        stages = {name: value for name in REPORTED_OPTIONS if (value := options.first(name))}
+        return run_job(translated(words, locate), stages)
     except OutputClosed:
         raise
     except JobError as error:
@@ -47,7 +49,10 @@ def main(words: list[str], locate: Locate = local_path) -> int:
 
 
 def translated(words: list[str], locate: Locate = local_path) -> Translation:
-    translation = translate(words, os.getcwd(), locate=locate)
+    return with_own_flags(translate(words, os.getcwd(), locate=locate))
+
+
+def with_own_flags(translation: Translation) -> Translation:
     if not translation.own_words:
         return translation
     from aiostream_mr.cli.flags import job_fields
@@ -78,10 +83,8 @@ def _run_tool(tool: str, paths: list[str], locate: Locate) -> None:
         raise SettingsError(f"usage: aiomr streaming {tool} PATH")
 
 
-def _run_job(translation: Translation, options: Options) -> int:
+def run_job(translation: Translation, stages: dict[str, str]) -> int:
     job = translation.job
-    # Properties stay out of reports, since they may hold credentials.
-    stages = {name: value for name in REPORTED_OPTIONS if (value := options.first(name))}
     watch = Watch([job], _own_flags(translation), stages)
     if not watch.is_quiet:
         log("WARN", STREAM_JOB, *translation.warnings)

@@ -53,6 +53,8 @@ class Attempt:
         self.runs: list[Run] = []
         self.selection: Selection | None = None  # Of the input records, while some are skipped.
         self.copy_part: Callable[[Attempt, Blocks], Blocks] | None = None  # Sees it go by.
+        # Any thread calls this while there is nothing left to do but wait for a sleeping program.
+        self.offer_slot: Callable[[], object] = lambda: None
         self.bytes_in = self.bytes_out = 0
         self._stages: list[Generator[memoryview, None, None]] = []
 

@@ -30,6 +30,7 @@ class Dialect(ABC):
     text_options = TextOptions()  # How a Stream in the plan is decoded.
     part_suffix = ""
     marks_success = True
+    may_linger = False  # Whether its attempts ever offer their slots.
     reporter_prefix = b"reporter:"
     ok_statuses: Collection[int] = ()  # Beyond the job's own.
     skipped_counter = "aiomr", "skipped records"

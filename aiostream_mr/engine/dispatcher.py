@@ -8,6 +8,7 @@ from itertools import count
 
 from aiostream_mr.engine.announcer import Announcer
 from aiostream_mr.engine.attempt import Attempt, Work
+from aiostream_mr.engine.lingering import Lease, Lingering
 from aiostream_mr.engine.replay import Replay
 from aiostream_mr.engine.site import Site
 from aiostream_mr.engine.skipping import BadRecords, all_but
@@ -42,6 +43,7 @@ class Dispatcher:
         self.memory_bytes = site.budget.slot_bytes  # For each task.
         self.counters: Counter[tuple[str, str]] = Counter()
         self.live: list[Attempt] = []
+        self.lingering = Lingering(site.budget, site.dialect.may_linger)
         self.bytes_out = 0
         self.bad_records = BadRecords(site.job)
         self._runs: dict[tuple[int, int], list[Run]] = {}
@@ -94,15 +96,16 @@ class Dispatcher:
 
     async def _contend(self, race: Race, slot: int) -> None:
         race.running += 1
+        lease = Lease(self.slots, slot)
         try:
-            attempt = await self._persist(race, slot)
+            attempt = await self._persist(race, lease)
         except TaskFailed:
             if race.running == 1 and not race.winner:  # Otherwise the rival may yet succeed.
                 raise
             return
         finally:
             race.running -= 1
-            self.slots.release(slot)
+            lease.release()
         race.winner = attempt
         for runner in race.runners:
             if runner is not asyncio.current_task():
@@ -121,12 +124,12 @@ class Dispatcher:
         self._announcer.notice(f"task {race.work.task} is slow, so a second attempt will race it")
         await self._contend(race, slot)
 
-    async def _persist(self, race: Race, slot: int) -> Attempt:
+    async def _persist(self, race: Race, lease: Lease) -> Attempt:
         job, work = self._site.job, race.work
         while True:
             number = next(race.numbers)
             try:
-                return await self._try(work, number, slot)
+                return await self._try(work, number, lease)
             except ProgramError as error:
                 failure = error
             race.failures += 1
@@ -137,16 +140,16 @@ class Dispatcher:
             for runner in race.runners[1:]:  # Two searches would each spend the allowance.
                 if runner is not asyncio.current_task():
                     runner.cancel()
-            if attempt := await self._skip_bad_records(race, slot, failure):
+            if attempt := await self._skip_bad_records(race, lease, failure):
                 return attempt
         attempt_id = f"attempt_{task_id(self._site.job_id, work.task)}_{number}"
         replay = str(Replay(work.task, work.place, *work.keys))
         raise TaskFailed(str(work.task), attempt_id, work.describe(), failure, replay)
 
     async def _skip_bad_records(
-        self, race: Race, slot: int, failure: ProgramError
+        self, race: Race, lease: Lease, failure: ProgramError
     ) -> Attempt | None:
-        work = race.work
+        work, slot = race.work, await lease.hold()
 
         async def fails(records: range) -> bool:
             probe = self._site.new_attempt(work, next(race.numbers), slot, lambda lines: None)
@@ -168,7 +171,7 @@ class Dispatcher:
         lines: list[bytes] = []
         try:
             selection = Selection(all_but(bad), lines.append)
-            attempt = await self._try(work, next(race.numbers), slot, selection)
+            attempt = await self._try(work, next(race.numbers), lease, selection)
         except ProgramError:
             failure.hint = "Skipping bad records did not help: no single record is to blame."
             return None
@@ -178,11 +181,13 @@ class Dispatcher:
         return attempt
 
     async def _try(
-        self, work: Work, number: int, slot: int, selection: Selection | None = None
+        self, work: Work, number: int, lease: Lease, selection: Selection | None = None
     ) -> Attempt:
-        site, announcer = self._site, self._announcer
+        site, announcer, slot = self._site, self._announcer, await lease.hold()
         attempt = site.new_attempt(work, number, slot, announcer.stderr_of(work.task, number))
         attempt.selection = selection
+        on_loop = asyncio.get_running_loop().call_soon_threadsafe
+        attempt.offer_slot = partial(on_loop, self.lingering.admit, attempt, lease)
         attempt.copy_part = site.keeper.copy_part if site.keeper else None
         announcer.tell(TaskStarted(work.task, number, slot, work.describe(), announcer.now))
         self.live.append(attempt)
@@ -194,4 +199,6 @@ class Dispatcher:
             site.has_killed = True
             await offload(partial(site.tasks.discard, attempt))
             raise
+        finally:
+            self.lingering.dismiss(attempt)
         return attempt

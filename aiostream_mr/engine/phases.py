@@ -34,7 +34,7 @@ class Phases:
         self._site, self._dispatcher, self._announcer = site, dispatcher, announcer
         self._workers = site.budget.workers
         # Bounds the finished parts that wait for their turn at a slow consumer.
-        self._unaccepted = asyncio.Semaphore(2 * self._workers)
+        self._unaccepted = asyncio.Semaphore(2 * self._workers + dispatcher.lingering.limit)
         self._open_streams = asyncio.Semaphore(self._workers)
         self.map_tasks = self.reduce_tasks = 0
 

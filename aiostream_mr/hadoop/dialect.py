@@ -134,7 +134,7 @@ class HadoopDialect(Dialect):
             return combiner._replace(key_fields=mapper.key_fields)
         return combiner
 
-    def _new_ordering(self, types: Types, reducers: int) -> PairOrdering:
+    def _new_ordering(self, types: Types, reducers: int, partitioner: str = "") -> PairOrdering:
         get = self._properties.get
         options = get("mapreduce.partition.keypartitioner.options") or ""
         if fields := self._properties.int("num.key.fields.for.partition", 0):
@@ -143,7 +143,7 @@ class HadoopDialect(Dialect):
         return PairOrdering(
             types,
             reducers=reducers,
-            partitioner=self._settings.partitioner,
+            partitioner=partitioner or self._settings.partitioner,
             partition_options=options,
             comparator_options=comparator_options if self._settings.comparator else None,
             separator=os.fsencode(get("mapreduce.map.output.key.field.separator") or "\t"),

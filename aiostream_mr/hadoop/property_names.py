@@ -58,6 +58,12 @@ CURRENT_NAMES = {
     **{old.format(p): new.format(p) for old, new in _FOR_EACH_PHASE.items() for p in PHASES},
     "dfs.block.size": "dfs.blocksize",
     "fs.default.name": "fs.defaultFS",
+    "hadoop.pipes.executable": "mapreduce.pipes.executable",
+    "hadoop.pipes.executable.interpretor": "mapreduce.pipes.executable.interpretor",
+    **{
+        f"hadoop.pipes.java.{part}": f"mapreduce.pipes.isjava{part}"
+        for part in ("recordreader", "mapper", "reducer", "recordwriter")
+    },
     "io.sort.factor": "mapreduce.task.io.sort.factor",
     "io.sort.mb": "mapreduce.task.io.sort.mb",
     "io.sort.spill.percent": "mapreduce.map.sort.spill.percent",

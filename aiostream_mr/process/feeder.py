@@ -12,14 +12,15 @@ from aiostream_mr.process.supervision import Supervision
 
 
 class Feeder(threading.Thread):
-    """Once started, it owns the feed and the child's stdin, and closes both."""
+    """Once started, it owns the feed and the descriptor that the child reads, and closes both."""
 
-    def __init__(self, feed: Feed, child: Child, supervision: Supervision) -> None:
+    def __init__(self, feed: Feed, child: Child, supervision: Supervision, descriptor: int) -> None:
         super().__init__(name=f"aiomr-feed-{child.pid}", daemon=True)
         self.error: BaseException | None = None
         self.failed_first = False  # The program was still running when the feed failed.
         self.program_ended = threading.Event()
         self._feed, self._child, self._supervision = feed, child, supervision
+        self._descriptor = descriptor
 
     def run(self) -> None:
         try:
@@ -29,14 +30,14 @@ class Feeder(threading.Thread):
             # Closing first would let the program take part of its input for the whole.
             self._child.kill()
         self._set_waiting(False)
-        os.close(self._child.stdin)
+        os.close(self._descriptor)
         try:
             close_feed(self._feed)
         except BaseException as error:
             self.error = self.error or error
 
     def _write_feed(self) -> None:
-        writer = Writer(self._child.stdin, self.program_ended, self._count)
+        writer = Writer(self._descriptor, self.program_ended, self._count)
         self._set_waiting(True)
         for block in self._feed:
             self._set_waiting(False)
@@ -44,7 +45,7 @@ class Feeder(threading.Thread):
                 raise Stopped
             try:
                 writer.write(block)
-            except (BrokenPipeError, Stopped):  # The exit status says whether that was wrong.
+            except (ConnectionError, Stopped):  # The exit status says whether that was wrong.
                 return
             self._set_waiting(True)
 

@@ -36,7 +36,7 @@ def run_program(command: Command, feed: Feed, supervision: Supervision) -> Block
                 raise Stopped
             child = Child(command, supervision.folder, supervision.env, supervision.pipe_bytes)
             until_fed.callback(os.close, child.stdin)
-            feeder = Feeder(feed, child, supervision)
+            feeder = Feeder(feed, child, supervision, child.stdin)
             cleanup.callback(_end, child, feeder, supervision)
             supervision.watchdog.watch_group(child.pid)
             supervision.add_child(child)
@@ -53,7 +53,7 @@ def run_program(command: Command, feed: Feed, supervision: Supervision) -> Block
         if not feeder.failed_first and not supervision.stop.is_set():
             try:
                 if drain.timed_out:
-                    raise _timed_out(command, child.reap(), stderr, supervision)
+                    raise timed_out(command, child.reap(), stderr, supervision)
                 judge(command, child.reap(), stderr, supervision.ok_statuses)
             except ProgramError:
                 supervision.stop.set()  # The feeder may be waiting for input that is slow to come.
@@ -64,7 +64,7 @@ def run_program(command: Command, feed: Feed, supervision: Supervision) -> Block
         raise feeder.error
 
 
-def _timed_out(
+def timed_out(
     command: Command, status: int, stderr: StderrReader, supervision: Supervision
 ) -> ProgramError:
     problem = f"timed out: it neither read, wrote nor reported for {supervision.timeout:g} s"

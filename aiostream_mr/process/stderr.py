@@ -49,7 +49,7 @@ class StderrReader:
 
     def tail(self) -> str:
         lines = self._tail.rstrip().split(b"\n")[-_TAIL_LINES:]
-        return "\n".join(_shortened(line) for line in lines)
+        return "\n".join(shortened(line) for line in lines)
 
     def warn(self, problem: str) -> None:
         self._supervision.on_stderr(f"aiomr: the {self._role} {problem}\n".encode())
@@ -88,7 +88,7 @@ class StderrReader:
     def _take_reports(self, sieve: Sieve, lines: bytes) -> None:
         if sieve.status_start >= 0:
             status = lines[sieve.status_start : sieve.status_end]
-            self._supervision.status = _shortened(status.strip())
+            self._supervision.status = shortened(status.strip())
         if sieve.malformed_count:
             self._ignore(lines[sieve.malformed_start : sieve.malformed_end])
         for start, end, amount in sieve.counters():
@@ -105,13 +105,13 @@ class StderrReader:
         self._warnings += 1
         if self._warnings <= _MAX_WARNINGS:
             last = " (no more will be shown)" if self._warnings == _MAX_WARNINGS else ""
-            self.warn(f"wrote {what}, which is ignored{last}: {_shortened(line)}")
+            self.warn(f"wrote {what}, which is ignored{last}: {shortened(line)}")
 
 
 def _decoded(text: bytes) -> str:
     return text.decode(errors="backslashreplace")
 
 
-def _shortened(line: bytes) -> str:
+def shortened(line: bytes) -> str:
     text = _decoded(line)
     return text if len(text) <= _SHOWN_LINE_LENGTH else text[:_SHOWN_LINE_LENGTH] + "..."

@@ -23,19 +23,23 @@ def judge(command: Command, status: int, stderr: StderrReader, ok_statuses: Cont
         accepted = status in ok_statuses or _decoded(command, status) in ok_statuses
         return accepted or status == command.no_match_status
 
-    def failure(status: int, where: str = "") -> ProgramError:
-        status = _decoded(command, status)
-        hint = " ".join(filter(None, (_HINTS.get(status), command.hint)))
-        problem = _describe(status) + where
-        return ProgramError(command.role, command.text, status, problem, stderr.tail(), hint)
-
     for stages in stderr.pipelines:
         cut_off = _cut_off_stages(stages, stderr)
         for index, stage in enumerate(stages[:-1]):
             if stage and index not in cut_off and not is_fine(stage):
-                raise failure(stage, f" in stage {index + 1} of a pipeline of {len(stages)}")
+                where = f" in stage {index + 1} of a pipeline of {len(stages)}"
+                raise failure_of(command, stage, stderr, where)
     if not is_fine(status):
-        raise failure(status)
+        raise failure_of(command, status, stderr)
+
+
+def failure_of(
+    command: Command, status: int, stderr: StderrReader, where: str = ""
+) -> ProgramError:
+    status = _decoded(command, status)
+    hint = " ".join(filter(None, (_HINTS.get(status), command.hint)))
+    problem = _describe(status) + where
+    return ProgramError(command.role, command.text, status, problem, stderr.tail(), hint)
 
 
 def _cut_off_stages(stages: tuple[int, ...], stderr: StderrReader) -> set[int]:

@@ -1,0 +1,110 @@
+"""Hadoop's dialect, with a Pipes binary as the mapper, the reducer or both."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from aiostream_mr.blocks import Blocks
+from aiostream_mr.engine.attempt import Attempt
+from aiostream_mr.engine.variables import file_uri
+from aiostream_mr.errors import SettingsError
+from aiostream_mr.formats.pairs import Pairs, Types, Writable, converted
+from aiostream_mr.formats.pieces import Split
+from aiostream_mr.hadoop.dialect import HadoopDialect, Step
+from aiostream_mr.hadoop.ordering import PairOrdering
+from aiostream_mr.hadoop.pipes import downlink
+from aiostream_mr.hadoop.pipes.messages_kernel import PARTITION_BYTES, drop_partitions
+from aiostream_mr.hadoop.pipes.names import JAVA_READER, JAVA_WRITER, job_conf, task_conf
+from aiostream_mr.hadoop.pipes.session import run_binary
+from aiostream_mr.hadoop.pipes.uplink import WIDTHS, Shape, Uplink
+from aiostream_mr.hadoop.settings import Builtin
+from aiostream_mr.job import Program
+from aiostream_mr.process.command import Command
+
+
+class Binary(NamedTuple):
+    command: Command
+    conf: Mapping[str, str]
+    shape: Shape
+    reducers: int
+    pipes_output: bool
+
+    @property
+    def types(self) -> Types:
+        return self.shape.types
+
+    def __call__(self, attempt: Attempt, pairs: Pairs | None) -> Pairs:
+        """A mapper that is given no pairs reads its split itself."""
+        conf, source = task_conf(self.conf, attempt.supervision.env), attempt.work.source
+        if isinstance(source, Split):
+            file, start, length, _ = source.pieces[0]
+            length = length or file.size or 0
+            split = downlink.file_split(file_uri(file.path), start, length)
+            messages = downlink.map_task(conf, split, self.reducers, pairs)
+            if pairs is None:
+                attempt.bytes_in = length
+        else:
+            assert pairs is not None
+            messages = downlink.reduce_task(conf, self.pipes_output, pairs)
+        uplink = Uplink(self.shape, attempt.supervision)
+        blocks = run_binary(self.command, messages, uplink, attempt.supervision, attempt.offer_slot)
+        return Pairs(attempt.owned(blocks), self.types, uplink.tally)
+
+
+class PipesDialect(HadoopDialect):
+    may_linger = True
+
+    @property
+    def _numbers_keys(self) -> bool:
+        """Any record may come with a partition number, so each is given one for the shuffle."""
+        settings = self._settings
+        is_binary = not isinstance(settings.mapper, Builtin)
+        return is_binary and settings.reducers > 1 and settings.partitioner == "HashPartitioner"
+
+    def _new_step(self, program: Builtin | Program, role: str, types: Types) -> Step:
+        if isinstance(program, Builtin):
+            return super()._new_step(program, role, types)
+        return self._new_binary(program, role)
+
+    def _new_mapper(self) -> Step:
+        program = self._settings.mapper
+        if program is None or isinstance(program, Builtin):
+            return super()._new_mapper()
+        return self._new_binary(program, "mapper")
+
+    def _new_binary(self, program: Program, role: str) -> Binary:
+        properties, reducers = self._properties, self._settings.reducers
+        is_shuffled = role == "mapper" and reducers > 0
+        shape = Shape(Types(*(self._type_of(item, is_shuffled) for item in ("key", "value"))))
+        if is_shuffled and reducers > 1:
+            shape = Shape(shape.types, reducers if self._numbers_keys else 0, False)
+        command = self._workspace.command(program, role)
+        return Binary(command, job_conf(properties), shape, reducers, properties.flag(JAVA_WRITER))
+
+    def _type_of(self, item: str, is_shuffled: bool) -> Writable:
+        name = f"mapreduce.map.output.{item}.class"
+        if not is_shuffled or not self._properties.is_set(name):
+            name = f"mapreduce.job.output.{item}.class"
+        given = (self._properties.get(name) or "").strip()
+        for kind in WIDTHS:
+            if kind.java_class == given:
+                return kind
+        choices = ", ".join(kind.java_class for kind in WIDTHS)
+        raise SettingsError(f"{name} is {given}, but a Pipes program can emit only {choices}")
+
+    def _new_ordering(self, types: Types, reducers: int, partitioner: str = "") -> PairOrdering:
+        return super()._new_ordering(types, reducers, "Explicit" if self._numbers_keys else "")
+
+    def key_of(self, record: bytes) -> bytes:
+        if self._numbers_keys:
+            length = int.from_bytes(record[:4]) - PARTITION_BYTES
+            record = length.to_bytes(4) + record[4 + PARTITION_BYTES :]
+        return super().key_of(record)
+
+    def _mapped(self, attempt: Attempt, split: Split) -> Pairs:
+        if isinstance(self._mapper, Binary) and not self._properties.flag(JAVA_READER):
+            return self._mapper(attempt, None)
+        return super()._mapped(attempt, split)
+
+    def reduce(self, attempt: Attempt, records: Blocks) -> Blocks:
+        bare = converted(records, drop_partitions) if self._numbers_keys else records
+        return super().reduce(attempt, bare)
