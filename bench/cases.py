@@ -126,6 +126,9 @@ HADOOP = [
         peers=(aiomr_on(HADOOP_COUNT),),
         target=1,
     ),
+    HADOOP_COUNT._replace(
+        name="pipes", pipes="wordcount.cc", peers=(aiomr_on(WORD_COUNT),), target=1
+    ),
 ]
 
 LIBRARY = [

@@ -3,6 +3,7 @@
 import importlib.util
 import shlex
 import shutil
+import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -48,6 +49,7 @@ class Case(NamedTuple):
     least_repeats: int = 1
     library: str = ""  # Through this function of the library, on stock asyncio
     hadoop: bool = False  # Through Hadoop's flags, whose parts are hashed rather than in order
+    pipes: str = ""  # A C++ source in programs/, for `aiomr pipes`
 
 
 def quote(path: Path | str) -> str:
@@ -94,10 +96,31 @@ def run_streaming(case: Case, place: Place) -> str:
     return "exec " + shlex.join([find("aiomr"), "streaming", *case.flags, *words])
 
 
+def run_pipes(case: Case, place: Place) -> str:
+    """Compile the program now, so that this is not timed."""
+    program = place.input.with_name(Path(case.pipes).stem + "-pipes")
+    compiler = shlex.join([find("g++"), "-O2", str(PROGRAMS / case.pipes), "-o", str(program)])
+    if subprocess.call(f"{compiler} $({quote(find('aiomr'))} pipes --cxxflags)", shell=True):
+        raise BenchError(f"{case.pipes} did not compile")
+    options = {
+        "-input": str(place.input),
+        "-program": str(program),
+        "-inputformat": "TextInputFormat",
+        "-writer": "TextOutputFormat",
+        "-reduces": str(place.cores),
+        "--tmp-dir": str(place.scratch),
+        "-output": str(place.output),
+    }
+    words = [word for option in options.items() for word in option]
+    return "exec " + shlex.join([find("aiomr"), "pipes", *words])
+
+
 def run_aiomr(case: Case, place: Place) -> str:
     if case.library:
         words = [case.library, str(place.input), str(place.output), case.mapper, case.reducer]
         return f"exec {python('library_job.py')} {shlex.join(words)}"
+    if case.pipes:
+        return run_pipes(case, place)
     if case.hadoop:
         return run_streaming(case, place)
     options = {
