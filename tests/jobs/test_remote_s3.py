@@ -247,3 +247,17 @@ def test_a_missing_bucket_is_reported_before_any_task_and_not_made(s3):
     done = aiomr("run", "--output", f"{s3.url}x/out", "--mapper", "touch ran", status=1)
     assert "cannot write the output" in done.stderr and not Path("ran").exists()
     assert f"{s3.name}x" not in str(s3.client.list_buckets())
+
+
+def test_a_part_larger_than_one_upload_arrives_whole(s3):
+    words = ["--output", f"{s3.url}/out", "--reducers", 0, "--mapper", "seq 2600000"]
+    aiomr("run", *words, stdin=b"a\n")
+    assert s3.get("out/part-00000") == text(b"%d" % n for n in range(1, 2_600_001))
+    assert s3.uploads() == []
+
+
+def test_skipped_records_stay_in_the_launch_folder(s3):
+    words = ["--input", s3.put("in", b"a\nbad\nc\n"), "--output", f"{s3.url}/out"]
+    aiomr("run", *words, "--mapper", "awk '/bad/ {exit 1} 1'", "--skip-bad-records", 1)
+    assert s3.get("out/part-00000") == b"a\nc\n"
+    assert [path.read_bytes() for path in Path().iterdir()] == [b"bad\n"]
