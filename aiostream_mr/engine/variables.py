@@ -24,7 +24,7 @@ def file_uri(path: str) -> str:
     return f"file:{path}"
 
 
-def _input_uri(file: InputFile) -> str:
+def input_uri(file: InputFile) -> str:
     return file.name if file.remote else file_uri(file.path)
 
 
@@ -46,11 +46,11 @@ def task_variables(
     if side_folder:
         values["mapreduce_task_output_dir"] = file_uri(side_folder)
     if isinstance(work.source, Chunk):  # Its length is not known until it has been read.
-        values["mapreduce_map_input_file"] = _input_uri(work.source.file)
+        values["mapreduce_map_input_file"] = input_uri(work.source.file)
         values["mapreduce_map_input_start"] = work.source.start
     elif not isinstance(work.source, list) and len(work.source.pieces) == 1:
         (piece,) = work.source.pieces
-        values["mapreduce_map_input_file"] = _input_uri(piece.file)
+        values["mapreduce_map_input_file"] = input_uri(piece.file)
         values["mapreduce_map_input_start"] = piece.start
         values["mapreduce_map_input_length"] = piece.length or piece.file.size
     return {

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from aiostream_mr.blocks import Blocks
 from aiostream_mr.engine.attempt import Attempt
-from aiostream_mr.engine.variables import file_uri
+from aiostream_mr.engine.variables import input_uri
 from aiostream_mr.errors import SettingsError
 from aiostream_mr.formats.pairs import Pairs, Types, Writable, converted
 from aiostream_mr.formats.pieces import Split
@@ -38,7 +38,7 @@ class Binary(NamedTuple):
         if isinstance(source, Split):
             file, start, length, _ = source.pieces[0]
             length = length or file.size or 0
-            split = downlink.file_split(file_uri(file.path), start, length)
+            split = downlink.file_split(input_uri(file), start, length)
             messages = downlink.map_task(conf, split, self.reducers, pairs)
             if pairs is None:
                 attempt.bytes_in = length

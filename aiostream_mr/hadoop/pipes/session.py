@@ -125,6 +125,7 @@ class _Session:
         on_rest: Callable[[], object],
     ) -> Blocks:
         child, descriptor, allowance = self._child, connection.fileno(), 0.0
+        has_exited = False
         while not uplink.is_done:
             pause = min(POLL_SECONDS, self._rest.seconds_to_next_look)
             if descriptor in self._serve(pause, descriptor):
@@ -135,7 +136,10 @@ class _Session:
                     break
                 yield from self._decoded(uplink, count)
                 self._rest.interrupt()
-            elif child.has_exited() and child.idle_seconds() > STDOUT_GRACE_SECONDS:
+            elif not has_exited and child.has_exited():
+                has_exited = True
+                child.mark_active()  # Its last words may have come since we looked.
+            elif has_exited and child.idle_seconds() > STDOUT_GRACE_SECONDS:
                 break  # A process that it left behind holds the connection.
             elif feeder.is_alive():
                 self._rest.interrupt()

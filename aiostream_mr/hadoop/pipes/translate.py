@@ -15,6 +15,7 @@ from aiostream_mr.hadoop.pipes.dialect import PipesDialect
 from aiostream_mr.hadoop.properties import Properties
 from aiostream_mr.hadoop.settings import Builtin, Settings
 from aiostream_mr.job import Shipped
+from aiostream_mr.urls import bare, is_remote, redacted
 
 SEE_HELP = "(see `aiomr pipes -help`)"
 # How each option begins in Streaming's words, and the flag that it sets.
@@ -52,9 +53,10 @@ def translate(
     runs_map = not properties.flag(names.JAVA_MAPPER)
     runs_reduce = settings.reducers > 0 and not properties.flag(names.JAVA_REDUCER)
     program, files = _program(properties, folder, locate) if runs_map or runs_reduce else ([], [])
+    shown = redacted(properties.get(names.EXECUTABLE) or "")
     is_last = runs_reduce or (runs_map and not settings.reducers)
     settings = settings._replace(
-        properties=properties,
+        properties=properties.overridden({names.EXECUTABLE: shown}),
         mapper=program if runs_map else mapper,
         reducer=program if runs_reduce else reducer,
         # A binary that writes for itself gets no part, but any record that it does send is kept.
@@ -117,13 +119,17 @@ def _program(
     uri, _, link = (properties.get(names.EXECUTABLE) or "").partition("#")
     if not uri:
         raise SettingsError(f"-program must be given {SEE_HELP}")
-    path = os.path.abspath(os.path.join(folder, locate(uri, "cache")))
+    path, interpreter = locate(uri, "cache"), properties.get(names.INTERPRETER)
+    runner = [interpreter] if interpreter else []
+    if is_remote(path):
+        name = link or os.path.basename(bare(path))
+        return [*runner, f"./{name}"], [Shipped(path, name)]
+    path = os.path.abspath(os.path.join(folder, path))
     if not os.path.isfile(path):
         raise SettingsError(f"the program {uri} does not exist, or is not a file")
-    interpreter = properties.get(names.INTERPRETER)
     files = [Shipped(path, link)] if link else []
     if not interpreter and not os.access(path, os.X_OK):
         # A shipped copy is made executable. Under the same name, the file might be used in place.
         files.append(Shipped(path, f"{os.path.basename(path)}.executable"))
         path = f"./{files[-1].name}"
-    return [interpreter, path] if interpreter else [path], files
+    return [*runner, path], files
