@@ -52,6 +52,7 @@ class Job:
 
     split_size: int | str | None = "auto"  # None, or "none", keeps every file whole.
     pack_files: bool = False
+    input_format: str = "text"
     header: bool = False
     record_delimiter: str | bytes | None = None
     encoding: str | None = None
@@ -116,6 +117,8 @@ class Job:
             return (
                 "--header cannot be used with --pack-files, since one task would get many headers"
             )
+        if self.input_format != "text" and (flag := self._flag_unfit_for_format()):
+            return f"{flag} cannot be used with --input-format {self.input_format}"
         if self.reducers == 0 and (self.reducer is not None or self.combiner is not None):
             return "--reducers 0 runs mappers only, so it takes no --reducer or --combiner"
         if not self.separator or b"\n" in os.fsencode(self.separator):
@@ -134,6 +137,17 @@ class Job:
             if not (isinstance(value, str) and name and "=" not in name):
                 return f"--env needs a name and a text value, not {name!r} and {value!r}"
         return None
+
+    def _flag_unfit_for_format(self) -> str | None:
+        counts_lines = str(self.input_format).startswith("nline")
+        given = {
+            "--header": self.header,
+            "--record-delimiter": self.record_delimiter,
+            "--encoding": self.encoding,
+            "--pack-files": counts_lines and self.pack_files,
+            "--split-size": counts_lines and self.split_size != "auto",
+        }
+        return next((flag for flag, value in given.items() if value), None)
 
     @property
     def memory_bytes(self) -> int | None:

@@ -9,14 +9,15 @@ from dataclasses import replace
 from functools import partial
 
 from aiostream_mr.blocks import Feed, in_memory
-from aiostream_mr.check.sample import Records, Sample
+from aiostream_mr.check.sample import MOST_FIXED_SPLITS, Records, Sample
 from aiostream_mr.check.variation import Subject, Trial, Varied
 from aiostream_mr.engine.attempt import Attempt, Source
-from aiostream_mr.engine.lines import LineDialect
+from aiostream_mr.engine.lines import LineDialect, data_files, text_options_of
 from aiostream_mr.engine.workspace import Workspace
 from aiostream_mr.formats.codecs import codec_for
 from aiostream_mr.formats.inputs import InputFile, find_inputs
-from aiostream_mr.formats.pieces import Piece, Split, TextOptions
+from aiostream_mr.formats.lines import whole_lines
+from aiostream_mr.formats.pieces import Piece, Split
 from aiostream_mr.formats.raw import read_raw
 from aiostream_mr.formats.splits import kept_whole_as_csv
 from aiostream_mr.formats.text import open_records, read_header
@@ -46,8 +47,7 @@ class LineSubject(Subject):
     def __init__(self, job: Job) -> None:
         self.job, self.fixes, self.packs_files = job, FIXES, job.pack_files
         self.has_combiner, self.has_reducer = job.combiner is not None, job.reducer is not None
-        delimiter = os.fsencode(job.record_delimiter) if job.record_delimiter else None
-        self._options = TextOptions(delimiter, job.encoding, job.header, bool(job.mapper))
+        self._options = text_options_of(job)
         self._separator = os.fsencode(job.separator)
         self._key_fields = max(job.key_fields, job.group_fields or 0)
         self._sort_keys = [] if job.sort is None else parse_sort(job.sort)
@@ -60,12 +60,33 @@ class LineSubject(Subject):
                 while not records.at_end():
                     yield b"".join(map(bytes, in_memory(records.take(1))))
 
+        def read_formatted(file: InputFile) -> Records:
+            from aiostream_mr.formats.line_formats import line_format
+
+            yield b""
+            kind = line_format(options.input_format)
+            lines = kind.as_lines(kind.stretches([Piece(file, 0, None)], stop), None)
+            for block in whole_lines(in_memory(lines), lambda: None):
+                yield from self.records_in(bytes(block))
+
         options = self._options
         files = find_inputs(self.job.input_patterns, os.fspath(self.job.folder))
-        self.sample = Sample(files, read, most_records)
-        self.baseline = self.sample.plan(range, ())
+        reader = read if options.input_format == "text" else read_formatted
+        files, step = list(data_files(files, options)), self._lines_per_map
+        most_records = min(most_records, step * MOST_FIXED_SPLITS or most_records)
+        self.sample = sample = Sample(files, reader, most_records)
+        self.baseline = sample.plan(
+            lambda count: range(0, count, step or 1), sample.excerpts if step else ()
+        )
+
+    @property
+    def _lines_per_map(self) -> int:
+        name, _, count = self._options.input_format.partition(":")
+        return int(count) if name == "nline" else 0
 
     def may_cut(self, file: InputFile) -> bool:
+        if self._lines_per_map:
+            return False
         size, large = self.job.split_bytes, file._replace(size=sys.maxsize)
         return size is not None and not kept_whole_as_csv([large], self._options, size)
 

@@ -4,7 +4,7 @@ import threading
 from dataclasses import replace
 from functools import partial
 
-from aiostream_mr.check.sample import MOST_FILES, Records, Sample
+from aiostream_mr.check.sample import MOST_FIXED_SPLITS, Records, Sample
 from aiostream_mr.check.variation import Subject, Trial, Varied
 from aiostream_mr.engine.workspace import Workspace
 from aiostream_mr.formats.codecs import codec_for
@@ -18,7 +18,6 @@ from aiostream_mr.hadoop.settings import Builtin, Settings
 from aiostream_mr.job import Job
 
 LENGTH_BYTES = 4
-MOST_FIXED_SPLITS = 4 * MOST_FILES
 MIN_SPLIT = "mapreduce.input.fileinputformat.split.minsize"
 FIXES = {
     "splits": "skip a header only where $mapreduce_map_input_start is 0, "
@@ -75,7 +74,7 @@ class PairSubject(Subject):
 
         reader, step = job_input.format_of(self._settings), self._lines_per_map
         most_records = min(most_records, step * MOST_FIXED_SPLITS or most_records)
-        self.sample = sample = Sample(self._settings.input_files, read, most_records)
+        self.sample = sample = Sample(job_input.data_files(self._settings), read, most_records)
         self.baseline = sample.plan(
             lambda count: range(0, count, step or 1), sample.excerpts if step else ()
         )

@@ -12,6 +12,7 @@ from aiostream_mr.formats.pieces import Piece, Split
 
 DEFAULT_RECORDS = 2000
 MOST_FILES = 8
+MOST_FIXED_SPLITS = 4 * MOST_FILES
 Records: TypeAlias = Generator[bytes, None, None]
 Plan: TypeAlias = tuple[Split, ...]
 

@@ -82,6 +82,12 @@ def add_job_flags(parser: Parser) -> None:
     add("--file", "PATH", "put a file in the tasks' folder", dest="files", **several)
     add("--compress", "CODEC", "compress parts: gzip, bzip2, xz or zstd")
     add = section("input")
+    add(
+        "--input-format",
+        "FORMAT",
+        "text (default), bson, sequence, typedbytes, auto, keyvalue[:SEP], nline:N, xml:TAG or "
+        "xml:BEGIN,END",
+    )
     add("--split-size", "SIZE|none", "input for each map task (default: from the total size)")
     add("--pack-files", None, "let one map task read many small files")
     add("--header", None, "start every split with its file's first line")

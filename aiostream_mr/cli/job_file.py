@@ -13,7 +13,8 @@ from aiostream_mr.job import Job
 STEP_KEYS = ("step", "steps")
 NOT_KEYS = {"help", "job", "replay"}
 WHOLE_RUN = ("quiet", "report")
-INPUT_FORMAT = ("header", "encoding", "record_delimiter")  # Parts have a format of their own.
+# Parts have a format of their own.
+INPUT_FORMAT = ("input_format", "header", "encoding", "record_delimiter")
 
 
 def read_jobs(parser: flags.Parser, given: dict[str, Any]) -> tuple[list[Job], dict[str, Any]]:

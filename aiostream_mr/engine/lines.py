@@ -1,18 +1,20 @@
 """The dialect of `aiomr run`: records are lines, and programs see them unchanged."""
 
 import os
+from collections.abc import Sequence
 
 from aiostream_mr.blocks import Blocks, Feed, in_memory
 from aiostream_mr.engine.attempt import Attempt, Source
 from aiostream_mr.engine.dialect import Dialect, Recipe
 from aiostream_mr.engine.workspace import Workspace
+from aiostream_mr.errors import InputError
 from aiostream_mr.events import Phase
 from aiostream_mr.formats.codecs import codec_named
 from aiostream_mr.formats.fanout import Chunk
-from aiostream_mr.formats.inputs import ITERABLE, find_inputs
+from aiostream_mr.formats.inputs import ITERABLE, InputFile, find_inputs
 from aiostream_mr.formats.pieces import Split, Stream, TextOptions
 from aiostream_mr.formats.splits import plan_splits
-from aiostream_mr.formats.text import read_split
+from aiostream_mr.formats.text import is_named_bson, read_split
 from aiostream_mr.functions import PREFIX as FUNCTION_PREFIX
 from aiostream_mr.job import Job, Program, Stage
 from aiostream_mr.process.command import Command
@@ -33,6 +35,22 @@ def _sort_keys(job: Job) -> tuple[list[SortKey], int]:
 def ordering_of(job: Job) -> Ordering:
     keys, group_keys = _sort_keys(job)
     return line_ordering(keys, os.fsencode(job.separator), group_keys)
+
+
+def text_options_of(job: Job) -> TextOptions:
+    delimiter = os.fsencode(job.record_delimiter) if job.record_delimiter else None
+    return TextOptions(delimiter, job.encoding, job.header, bool(job.mapper), str(job.input_format))
+
+
+def data_files(files: Sequence[InputFile], options: TextOptions) -> Sequence[InputFile]:
+    """Return the files that hold records, or refuse them."""
+    if options.input_format != "text":
+        from aiostream_mr.formats.line_formats import line_format
+
+        return line_format(options.input_format).data_files(files)
+    if not options.delimiter and (dump := next(filter(is_named_bson, files), None)):
+        raise InputError(dump.name, "is BSON, not text; add --input-format bson")
+    return files
 
 
 class LineDialect(Dialect):
@@ -62,15 +80,14 @@ class LineDialect(Dialect):
         self.combiner_ordering = self.ordering if self.combiner else None
         self._codec = None if job.compress is None else codec_named(job.compress)
         self.part_suffix = self._codec.suffix if self._codec else ""
-        delimiter = os.fsencode(job.record_delimiter) if job.record_delimiter else None
-        self.text_options = TextOptions(delimiter, job.encoding, job.header, bool(self.mapper))
+        self.text_options = text_options_of(job)
 
     def plan(self, workers: int) -> list[Split | Stream]:
         files = (
             [ITERABLE] if self._job.data is not None else find_inputs(self._patterns, self._folder)
         )
         return plan_splits(
-            files,
+            data_files(files, self.text_options),
             self.text_options,
             workers=workers,
             split_bytes=self._split_bytes,
@@ -99,7 +116,11 @@ class LineDialect(Dialect):
 
     def read(self, attempt: Attempt, source: Source) -> Feed:
         options = self.text_options
-        if isinstance(source, Chunk):
+        if options.input_format != "text":
+            from aiostream_mr.engine.formatted import read_formatted
+
+            feed = read_formatted(attempt, source, options.input_format)
+        elif isinstance(source, Chunk):
             feed = attempt.count_in(source.read(attempt.stop))
         else:
             feed = attempt.count_in(read_split(source, options, attempt.stop))

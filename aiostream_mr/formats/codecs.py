@@ -236,6 +236,12 @@ def codec_for(path: str) -> Codec | None:
     return _BY_SUFFIX.get(path[path.rfind(".") :].lower())
 
 
+def plain_name(path: str) -> str:
+    """Return a path in lower case, without its codec's suffix."""
+    codec = codec_for(path)
+    return path.lower().removesuffix(codec.suffix if codec else "")
+
+
 def codec_named(name: str) -> Codec:
     for codec in _ALL_CODECS:
         if name.lower() in (codec.name, codec.suffix[1:]):

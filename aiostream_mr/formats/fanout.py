@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
 from aiostream_mr.blocks import BLOCK_BYTES, MIB, Feed, FileBlock, in_memory
 from aiostream_mr.errors import MachineError, Stopped
@@ -11,8 +12,11 @@ from aiostream_mr.formats.codecs import codec_for
 from aiostream_mr.formats.inputs import InputFile
 from aiostream_mr.formats.pieces import Piece, Stream, TextOptions
 from aiostream_mr.formats.raw import POLL_SECONDS, read_range, read_raw
-from aiostream_mr.formats.records import data_of
+from aiostream_mr.formats.records import RecordReader, data_of
 from aiostream_mr.formats.text import open_records, read_header
+
+if TYPE_CHECKING:
+    from aiostream_mr.formats.bson_documents import Documents
 
 MIN_CHUNK_BYTES = 4 * MIB
 MAX_CHUNK_BYTES = 64 * MIB
@@ -83,6 +87,16 @@ class Chunk:
             raise MachineError(f"cannot keep {where}: {problem}") from None
 
 
+def open_input(
+    raw: Feed, file: InputFile, options: TextOptions, stop: threading.Event
+) -> "RecordReader | Documents":
+    if options.input_format == "text":
+        return open_records(raw, file.name, codec_for(file.path), options, stop)
+    from aiostream_mr.formats.line_formats import line_format
+
+    return line_format(options.input_format).of(file).open(raw, Piece(file, 0, None), stop)
+
+
 class Fanout:
     """Call next_chunk and fill in turn, from one thread at a time."""
 
@@ -103,8 +117,7 @@ class Fanout:
         self._header = b""
         self._raw_bytes = self._tidy_bytes = 0
         self._raw = self._counted(source or read_raw(Piece(self._file, 0, None), stop))
-        codec = codec_for(self._file.path)
-        self._records = open_records(self._raw, self._file.name, codec, options, stop)
+        self._records = open_input(self._raw, self._file, options, stop)
 
     @property
     def fraction(self) -> float:
@@ -114,6 +127,7 @@ class Fanout:
     def next_chunk(self) -> Chunk | None:
         """Wait for data, and return the chunk that fill will put it in. None is the end."""
         if self._options.header and not self._chunks:
+            assert isinstance(self._records, RecordReader)
             self._header = read_header(self._records, self._file.name, self._options)
         if self._records.at_end() and self._chunks:
             return None

@@ -25,7 +25,7 @@ Aim: TypeAlias = Callable[[int], int]  # From where a piece starts to about wher
 OFFSETS_AND_LINES = Types(Writable.LONG, Writable.TEXT)
 
 
-def _unbudgeted(blocks: Blocks, delimiter: bytes | None) -> Blocks:
+def unbudgeted(blocks: Blocks, delimiter: bytes | None) -> Blocks:
     return whole_lines(blocks, lambda: None, delimiter)
 
 
@@ -57,7 +57,7 @@ class TextInput:
             feed, _ = self._opened(raw, piece, stop)
             yield from tidy_lines(feed, LF)
 
-    def read(self, piece: Piece, stop: threading.Event, whole: WholeLines = _unbudgeted) -> Pairs:
+    def read(self, piece: Piece, stop: threading.Event, whole: WholeLines = unbudgeted) -> Pairs:
         return Pairs(self._pairs(piece, stop, whole), self.types(piece.file))
 
     def _pairs(self, piece: Piece, stop: threading.Event, whole: WholeLines) -> Blocks:
@@ -82,12 +82,12 @@ class TextInput:
         return chain(part_of(next(feed), len(codecs.BOM_UTF8)), feed), len(codecs.BOM_UTF8)
 
 
-def cut_by_lines(file: InputFile, lines_per_piece: int) -> list[Piece]:
+def cut_by_lines(file: InputFile, lines_per_piece: int, lone_cr: int = LF) -> list[Piece]:
     if codec_for(file.path) or file.size is None:
         raise InputError(file.name, "NLineInputFormat needs a plain file, since it cuts by lines")
     starts, passed, wanted = [0], 0, lines_per_piece
     raw = read_raw(Piece(file, 0, None), threading.Event())
-    for block in in_memory(tidy_lines(raw, LF, keeps_crlf=True)):
+    for block in in_memory(tidy_lines(raw, lone_cr, keeps_crlf=True)):
         lines, data, at = count_lines(block), bytes(block), 0
         while lines >= wanted:
             for _ in range(wanted):
@@ -113,7 +113,7 @@ class SequenceFileInput:
 
         return sequence_file.cut(file, aim(0))
 
-    def read(self, piece: Piece, stop: threading.Event, whole: WholeLines = _unbudgeted) -> Pairs:
+    def read(self, piece: Piece, stop: threading.Event, whole: WholeLines = unbudgeted) -> Pairs:
         from aiostream_mr.formats import sequence_file
 
         return self._rendered(sequence_file.read_pairs(piece, stop))
@@ -141,7 +141,7 @@ class AutoInput:
     def cut(self, file: InputFile, aim: Aim) -> list[Piece]:
         return self._format_of(file).cut(file, aim)
 
-    def read(self, piece: Piece, stop: threading.Event, whole: WholeLines = _unbudgeted) -> Pairs:
+    def read(self, piece: Piece, stop: threading.Event, whole: WholeLines = unbudgeted) -> Pairs:
         return self._format_of(piece.file).read(piece, stop, whole)
 
 
@@ -157,7 +157,7 @@ class XmlInput:
     def cut(self, file: InputFile, aim: Aim) -> list[Piece]:
         return self._records.cut(file, aim(0))
 
-    def read(self, piece: Piece, stop: threading.Event, whole: WholeLines = _unbudgeted) -> Pairs:
+    def read(self, piece: Piece, stop: threading.Event, whole: WholeLines = unbudgeted) -> Pairs:
         return self._records.read_pairs(piece, stop)
 
 
@@ -167,6 +167,11 @@ def input_format(
     """Return a Hadoop class's format. NLine and Combine differ from Text only in their splits."""
     if name.startswith("SequenceFile"):
         return SequenceFileInput(as_text=name == "SequenceFileAsTextInputFormat")
+    if name == "BSONFileInputFormat":
+        from aiostream_mr.formats.bson_records import BsonInput, require_pymongo
+
+        require_pymongo()
+        return BsonInput()
     if name == "AutoInputFormat":
         return AutoInput(delimiter)
     return TextInput(delimiter, separator if name == "KeyValueTextInputFormat" else None)

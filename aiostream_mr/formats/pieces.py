@@ -30,3 +30,4 @@ class TextOptions(NamedTuple):
     encoding: str | None = None
     header: bool = False
     keep_header: bool = True  # False drops it, for a job with no mapper.
+    input_format: str = "text"  # Any other goes with none of the above.

@@ -8,7 +8,7 @@ from itertools import accumulate
 from typing import Literal, TypeAlias
 
 from aiostream_mr.blocks import KIB, MIB
-from aiostream_mr.formats.codecs import codec_for
+from aiostream_mr.formats.codecs import codec_for, plain_name
 from aiostream_mr.formats.cuts import cut_file
 from aiostream_mr.formats.inputs import InputFile
 from aiostream_mr.formats.pieces import Piece, Split, Stream, TextOptions
@@ -41,6 +41,11 @@ def plan_splits(
     """Return the map phase's work, in input order."""
     if options.encoding:
         new_decoder(options.encoding)
+    kind = None
+    if options.input_format != "text":
+        from aiostream_mr.formats.line_formats import line_format
+
+        kind = line_format(options.input_format)
     total = sum(map(decoded_bytes, files))
     cuts = auto_cuts(total, workers)
     fixed_size = split_bytes if isinstance(split_bytes, int) else None
@@ -65,8 +70,11 @@ def plan_splits(
             plan.append(_whole(file))
         else:
             aim = aim_at(size, cuts, position, file.size)
-            plan += (Split((piece,)) for piece in cut_file(file, options, aim))
+            pieces = kind.cut(file, aim) if kind else cut_file(file, options, aim)
+            plan += (Split((piece,)) for piece in pieces) if pieces else [Stream(file, size)]
         position += weight
+    if kind:
+        plan = [changed for item in plan for changed in kind.replan(item)]
     return packed(plan, pack_bytes) if pack else plan
 
 
@@ -166,6 +174,5 @@ def decoded_bytes(file: InputFile) -> int:
 
 
 def _is_uncut_csv(file: InputFile, options: TextOptions, split_bytes: SplitBytes) -> bool:
-    codec = codec_for(file.path)
-    is_csv = file.path.lower().removesuffix(codec.suffix if codec else "").endswith(".csv")
+    is_csv = plain_name(file.path).endswith(".csv")
     return is_csv and split_bytes == "auto" and not options.header

@@ -7,7 +7,8 @@ from itertools import chain
 
 from aiostream_mr.blocks import MIB, Blocks, Feed, in_memory
 from aiostream_mr.errors import InputError, SettingsError, Stopped
-from aiostream_mr.formats.codecs import CODECS, Codec, CodecError, codec_for
+from aiostream_mr.formats.codecs import CODECS, Codec, CodecError, codec_for, plain_name
+from aiostream_mr.formats.inputs import InputFile
 from aiostream_mr.formats.lines import coalesced
 from aiostream_mr.formats.pieces import Piece, Split, TextOptions
 from aiostream_mr.formats.raw import read_raw
@@ -81,6 +82,10 @@ def check_is_text(head: bytes, name: str, options: TextOptions) -> None:
     for encoding, marks in _WIDE_BOMS.items():
         if head.startswith(marks) and not options.encoding:
             raise InputError(name, f"is {encoding.upper()} text; add --encoding {encoding}")
+
+
+def is_named_bson(file: InputFile) -> bool:
+    return plain_name(file.path).endswith(".bson")
 
 
 def new_decoder(encoding: str) -> codecs.IncrementalDecoder:

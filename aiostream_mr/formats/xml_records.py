@@ -6,11 +6,12 @@ from collections.abc import Generator
 from contextlib import closing
 from typing import NamedTuple, TypeAlias
 
-from aiostream_mr.blocks import BLOCK_BYTES, KIB, MAX_RECORD_BYTES, MIB, Blocks
+from aiostream_mr.blocks import BLOCK_BYTES, KIB, MAX_RECORD_BYTES, MIB, Blocks, Feed
 from aiostream_mr.errors import InputError, SettingsError
 from aiostream_mr.formats.codecs import codec_for
 from aiostream_mr.formats.inputs import InputFile
 from aiostream_mr.formats.marks import cut_where, find_in_file, read_bytes
+from aiostream_mr.formats.one_line_kernel import copy_elements
 from aiostream_mr.formats.pairs import TEXTS, Pairs
 from aiostream_mr.formats.pieces import Piece
 from aiostream_mr.formats.raw import read_raw
@@ -72,28 +73,31 @@ class XmlRecords:
         return None
 
     def _read(self, piece: Piece, stop: threading.Event) -> Blocks:
+        with closing(read_raw(piece, stop)) as raw:
+            yield from self.pairs_in(raw, piece, stop)
+
+    def pairs_in(self, raw: Feed, piece: Piece, stop: threading.Event) -> Blocks:
         name, codec = piece.file.name, codec_for(piece.file.path)
         context = MARK_BYTES if self._patterns else 0
-        with closing(read_raw(piece, stop)) as raw:
-            window = Window(decompressed(raw, name, codec, stop) if codec else raw, piece.start)
-            at, more = 0, True
-            while more:
-                # An open record is scanned again, so doubling keeps a long one's cost linear.
-                wanted = min(2 * len(window.view) + 1, MAX_RECORD_BYTES + 4 * MARK_BYTES)
-                more = window.fill(wanted)
-                if self._patterns:
-                    rest = yield from _scan_patterns(*self._patterns, window.view, at, more)
-                else:
-                    rest = yield from self._scan_literals(window.view)
-                problem = "" if more else rest.problem
-                if len(window.view) - rest.at > MAX_RECORD_BYTES + 2 * MARK_BYTES:
-                    limit = f"the limit of {MAX_RECORD_BYTES // MIB} MiB"
-                    problem = f"{rest.problem or _NO_END_MARK} within {limit}"
-                if problem:
-                    note = " (the offset is in the decompressed data)" if codec else ""
-                    raise InputError(name, problem + note, window.offset + rest.at)
-                at = min(rest.at, context)
-                window.take(rest.at - at)
+        window = Window(decompressed(raw, name, codec, stop) if codec else raw, piece.start)
+        at, more = 0, True
+        while more:
+            # An open record is scanned again, so doubling keeps a long one's cost linear.
+            wanted = min(2 * len(window.view) + 1, MAX_RECORD_BYTES + 4 * MARK_BYTES)
+            more = window.fill(wanted)
+            if self._patterns:
+                rest = yield from _scan_patterns(*self._patterns, window.view, at, more)
+            else:
+                rest = yield from self._scan_literals(window.view)
+            problem = "" if more else rest.problem
+            if len(window.view) - rest.at > MAX_RECORD_BYTES + 2 * MARK_BYTES:
+                limit = f"the limit of {MAX_RECORD_BYTES // MIB} MiB"
+                problem = f"{rest.problem or _NO_END_MARK} within {limit}"
+            if problem:
+                note = " (the offset is in the decompressed data)" if codec else ""
+                raise InputError(name, problem + note, window.offset + rest.at)
+            at = min(rest.at, context)
+            window.take(rest.at - at)
 
     def _scan_literals(self, data: memoryview) -> _Scan:
         begin, end = memoryview(self._begin), memoryview(self._end)
@@ -102,6 +106,22 @@ class XmlRecords:
             at, filled = copy_records(begin, end, data, at, out)
             if not filled:
                 return _Rest(at, _NO_END_MARK if data[at : at + len(begin)] == begin else "")
+            yield out[:filled]
+
+
+class XmlElements(XmlRecords):
+    """The outermost elements of one name. They may have attributes, nest, or close themselves."""
+
+    def __init__(self, tag: bytes) -> None:
+        super().__init__(b"<%b" % tag, b"</%b>" % tag, slow_match=False)
+        self._tag = memoryview(tag)
+
+    def _scan_literals(self, data: memoryview) -> _Scan:
+        out, at = memoryview(bytearray(len(data) + 8)), 0
+        while True:
+            at, filled = copy_elements(self._tag, data, at, out)
+            if not filled:
+                return _Rest(at, "what starts here is never closed" if at < len(data) else "")
             yield out[:filled]
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from aiostream_mr.hadoop.classes import BSON_FORMAT, MONGO
 from aiostream_mr.hadoop.options import Options
 from aiostream_mr.hadoop.properties import current_name
 from aiostream_mr.hadoop.property_names import (
@@ -118,7 +119,8 @@ def _unmet_needs(settings: Settings) -> dict[str, str]:
     )
     for end in ("input", "output"):
         unmet[f"mongo.job.{end}.format"] = (
-            "in Hadoop Streaming: records are read and written as text"
+            "in Hadoop Streaming; mongodump's files are read with "
+            f"-inputformat {MONGO}mapred.{BSON_FORMAT}, and output is text"
         )
     return unmet
 

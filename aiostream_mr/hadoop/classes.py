@@ -3,6 +3,8 @@
 from aiostream_mr.errors import SettingsError
 
 HADOOP = "org.apache.hadoop."
+MONGO = "com.mongodb.hadoop."
+BSON_FORMAT = "BSONFileInputFormat"
 
 
 def _family(packages: str, names: str, **aliases: str) -> dict[str, str]:
@@ -38,12 +40,15 @@ _CLASSES = {
         "mapred.lib mapreduce.lib.partition", "HashPartitioner KeyFieldBasedPartitioner"
     ),
     "comparator": _family("mapred.lib mapreduce.lib.partition", "KeyFieldBasedComparator"),
-    "inputformat": _family(
-        "mapred mapred.lib mapreduce.lib.input streaming",
-        "TextInputFormat KeyValueTextInputFormat NLineInputFormat CombineTextInputFormat "
-        "SequenceFileInputFormat SequenceFileAsTextInputFormat AutoInputFormat",
-        StreamInputFormat="KeyValueTextInputFormat",
-    ),
+    "inputformat": {
+        **_family(
+            "mapred mapred.lib mapreduce.lib.input streaming",
+            "TextInputFormat KeyValueTextInputFormat NLineInputFormat CombineTextInputFormat "
+            "SequenceFileInputFormat SequenceFileAsTextInputFormat AutoInputFormat",
+            StreamInputFormat="KeyValueTextInputFormat",
+        ),
+        **{package + BSON_FORMAT: BSON_FORMAT for package in ("", MONGO, f"{MONGO}mapred.")},
+    },
     "inputreader": _family("streaming streaming.mapreduce", "StreamXmlRecordReader"),
     "outputformat": _family(
         "mapred mapred.lib mapreduce.lib.output",

@@ -16,6 +16,7 @@ from aiostream_mr.formats.pairs import Pairs, Types, Writable
 from aiostream_mr.formats.pieces import Split, Stream
 from aiostream_mr.formats.text_pairs import to_lines, to_text_file
 from aiostream_mr.hadoop import job_input
+from aiostream_mr.hadoop.classes import BSON_FORMAT
 from aiostream_mr.hadoop.framework_counters import (
     GROUP,
     counted,
@@ -63,7 +64,8 @@ class HadoopDialect(Dialect):
         self._properties = properties = settings.properties
         self._reader = job_input.format_of(settings)
         self._is_plain_text = (
-            settings.input_format == "TextInputFormat" and settings.input_reader is None
+            settings.input_format in ("TextInputFormat", BSON_FORMAT)
+            and settings.input_reader is None
         )
         self._mapper = self._new_mapper()
         self._combiner = self._new_combiner()
@@ -193,8 +195,13 @@ class HadoopDialect(Dialect):
         return self._read(attempt, source).blocks
 
     def _read(self, attempt: Attempt, split: Split) -> Pairs:
+        reader = self._reader
+        if self._settings.input_format == BSON_FORMAT:
+            from aiostream_mr.engine.formatted import with_worker
+
+            reader = with_worker(reader, attempt)
         first, *others = (
-            self._reader.read(piece, attempt.stop, attempt.whole_lines) for piece in split.pieces
+            reader.read(piece, attempt.stop, attempt.whole_lines) for piece in split.pieces
         )
         blocks = attempt.count_in(block for pairs in (first, *others) for block in pairs.blocks)
 

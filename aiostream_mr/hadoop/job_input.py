@@ -17,6 +17,7 @@ from aiostream_mr.formats.splits import (
     packed,
     steady_size,
 )
+from aiostream_mr.hadoop.classes import BSON_FORMAT
 from aiostream_mr.hadoop.settings import Settings
 
 LOCAL_BLOCK_BYTES = 32 * MIB
@@ -38,6 +39,14 @@ def format_of(settings: Settings) -> InputFormat:
     return input_format(settings.input_format, record_delimiter(settings), first_character)
 
 
+def data_files(settings: Settings) -> list[InputFile]:
+    if settings.input_format != BSON_FORMAT:
+        return settings.input_files
+    from aiostream_mr.formats.bson_records import without_metadata
+
+    return without_metadata(settings.input_files)
+
+
 def common_types(settings: Settings, reader: InputFormat) -> Types:
     """Return the types of the input, which a built-in mapper needs to be the same in every file."""
     examples = {reader.types(file): file.name for file in settings.input_files}
@@ -52,7 +61,7 @@ def common_types(settings: Settings, reader: InputFormat) -> Types:
 def plan_splits(
     settings: Settings, reader: InputFormat, workers: int, steady: bool = False
 ) -> list[Split | Stream]:
-    files, properties = settings.input_files, settings.properties
+    files, properties = data_files(settings), settings.properties
     for file in files:
         if file.size is None:
             raise InputError(file.name, "is not a regular file; `aiomr run` can read pipes")
@@ -73,7 +82,7 @@ def plan_splits(
 
 def _pieces(settings: Settings, reader: InputFormat, workers: int, steady: bool) -> list[Piece]:
     """Cut only the files that Hadoop would, but evenly for our workers unless given a size."""
-    files, properties = settings.input_files, settings.properties
+    files, properties = data_files(settings), settings.properties
     goal = sum(map(_size, files)) // max(1, properties.int("mapreduce.job.maps", 1))
     block = min(properties.int("fs.local.block.size", LOCAL_BLOCK_BYTES), goal)
     size = max(1, properties.int("mapreduce.input.fileinputformat.split.minsize", 0), block)
