@@ -60,7 +60,7 @@ class Combining final : public ReduceContext {
     combinerRunning_ = true;
     table_.sort();
     for (size_t index = 0; index < table_.size(); ++index) {
-      KeyGroup* group = table_.sorted(index);
+      KeyGroup* group = table_.groupAt(index);
       key_.assign(group->bytes(), group->length);
       nextRun_ = group->last->next;
       group->last->next = nullptr;

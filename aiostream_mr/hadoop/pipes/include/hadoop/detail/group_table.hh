@@ -3,6 +3,7 @@
 #ifndef AIOMR_HADOOP_DETAIL_GROUP_TABLE_HH
 #define AIOMR_HADOOP_DETAIL_GROUP_TABLE_HH
 
+#include "arena.hh"
 #include "base.hh"
 
 namespace HadoopPipes {
@@ -25,45 +26,6 @@ struct KeyGroup {
   AIOMR_INLINE char* bytes() { return reinterpret_cast<char*>(this + 1); }
 };
 
-class Arena {
- public:
-  Arena() {}
-  Arena(const Arena&) = delete;
-  Arena& operator=(const Arena&) = delete;
-  ~Arena() { clear(); }
-
-  AIOMR_INLINE size_t usedBytes() const { return used_; }
-
-  AIOMR_INLINE void* allocate(size_t bytes) {
-    bytes = (bytes + 7) & ~static_cast<size_t>(7);
-    if (bytes > room_) addChunk(bytes > CHUNK_BYTES ? bytes : +CHUNK_BYTES);
-    next_ += bytes;
-    room_ -= bytes;
-    used_ += bytes;
-    return next_ - bytes;
-  }
-
-  void clear() {
-    for (char* chunk : chunks_) delete[] chunk;
-    chunks_.clear();
-    room_ = used_ = 0;
-  }
-
- private:
-  static const size_t CHUNK_BYTES = 256 * 1024;
-
-  void addChunk(size_t bytes) {
-    chunks_.push_back(next_ = new char[bytes]);
-    used_ += room_;
-    room_ = bytes;
-  }
-
-  std::vector<char*> chunks_;
-  char* next_ = nullptr;
-  size_t room_ = 0;
-  size_t used_ = 0;
-};
-
 class GroupTable {
  public:
   GroupTable() : slots_(new Slot[FIRST_CAPACITY]()) {}
@@ -74,8 +36,83 @@ class GroupTable {
   // Each key is charged the four slots that it has just after the table has grown.
   AIOMR_INLINE size_t usedBytes() const { return arena_.usedBytes() + size_ * 4 * sizeof(Slot); }
 
+  // Short records wait in a batch, so that their cache misses overlap.
   AIOMR_HOT void add(const char* key, size_t keyLength, const char* value, size_t valueLength) {
     const uint64_t hash = hashOf(key, keyLength);
+    if (keyLength + valueLength > sizeof batch_[0].bytes) {
+      insertBatch();
+      return insert(hash, key, keyLength, value, valueLength);
+    }
+    __builtin_prefetch(slots_ + (hash & (capacity_ - 1)));
+    Waiting& record = batch_[waiting_++];
+    record.hash = hash;
+    record.keyLength = static_cast<uint32_t>(keyLength);
+    record.valueLength = static_cast<uint32_t>(valueLength);
+    memcpy(record.bytes, key, keyLength);
+    memcpy(record.bytes + keyLength, value, valueLength);
+    if (waiting_ == BATCH_RECORDS) insertBatch();
+  }
+
+  // Puts the groups in key order for `groupAt`. Nothing may be added until `clear`.
+  AIOMR_HOT void sort() {
+    insertBatch();
+    Slot* to = slots_;
+    for (Slot* from = slots_; from != slots_ + capacity_; ++from) {
+      if (from->group) (to++)->group = from->group;
+    }
+    for (size_t at = 0; at < size_; ++at) slots_[at].tag = prefixOf(groupAt(at));
+    // The table is at most half full, so the rest of it is the sort's scratch space.
+    sortFrom(56, slots_, slots_ + size_, size_);
+  }
+
+  AIOMR_INLINE KeyGroup* groupAt(size_t index) const {
+    if (index + 8 < size_) prefetch(slots_[index + 8].group);
+    return slots_[index].group;
+  }
+
+  void clear() {
+    memset(slots_, 0, capacity_ * sizeof(Slot));
+    size_ = 0;
+    arena_.clear();
+  }
+
+ private:
+  static const size_t FIRST_CAPACITY = 1024;
+  static const size_t BATCH_RECORDS = 64;
+
+  struct Slot {
+    uint64_t tag;  // The key's hash; while sorting, its first bytes.
+    KeyGroup* group;
+  };
+
+  struct Waiting {
+    uint64_t hash;
+    uint32_t keyLength, valueLength;
+    char bytes[112];
+  };
+
+  // A short key's first value lies right after it, perhaps in the next cache line.
+  static AIOMR_INLINE void prefetch(const KeyGroup* group) {
+    __builtin_prefetch(group);
+    __builtin_prefetch(reinterpret_cast<const char*>(group) + 48);
+  }
+
+  AIOMR_HOT void insertBatch() {
+    const Waiting* const end = batch_ + waiting_;
+    for (const Waiting* record = batch_; record != end; ++record) {
+      size_t at = record->hash & (capacity_ - 1);
+      while (slots_[at].group && slots_[at].tag != record->hash) at = (at + 1) & (capacity_ - 1);
+      if (slots_[at].group) prefetch(slots_[at].group);
+    }
+    for (const Waiting* record = batch_; record != end; ++record) {
+      insert(record->hash, record->bytes, record->keyLength, record->bytes + record->keyLength,
+             record->valueLength);
+    }
+    waiting_ = 0;
+  }
+
+  AIOMR_HOT void insert(uint64_t hash, const char* key, size_t keyLength, const char* value,
+                        size_t valueLength) {
     size_t at = hash & (capacity_ - 1);
     for (; slots_[at].group; at = (at + 1) & (capacity_ - 1)) {
       KeyGroup* group = slots_[at].group;
@@ -93,36 +130,6 @@ class GroupTable {
     slots_[at].group = group;
     if (++size_ * 2 > capacity_) grow();
   }
-
-  // Puts the groups in key order for `sorted`. Nothing may be added until `clear`.
-  AIOMR_HOT void sort() {
-    Slot* to = slots_;
-    for (Slot* from = slots_; from != slots_ + capacity_; ++from) {
-      if (from->group) (to++)->group = from->group;
-    }
-    for (size_t at = 0; at < size_; ++at) slots_[at].tag = prefixOf(slots_[at].group);
-    // The table is at most half full, so the rest of it is the sort's scratch space.
-    sortFrom(56, slots_, slots_ + size_, size_);
-  }
-
-  AIOMR_INLINE KeyGroup* sorted(size_t index) const {
-    if (index + 8 < size_) __builtin_prefetch(slots_[index + 8].group);
-    return slots_[index].group;
-  }
-
-  void clear() {
-    memset(slots_, 0, capacity_ * sizeof(Slot));
-    size_ = 0;
-    arena_.clear();
-  }
-
- private:
-  static const size_t FIRST_CAPACITY = 1024;
-
-  struct Slot {
-    uint64_t tag;  // The key's hash; while sorting, its first bytes.
-    KeyGroup* group;
-  };
 
   // Differs for any two strings of the same length, which is at most 8.
   static AIOMR_INLINE uint64_t shortWord(const char* bytes, size_t length) {
@@ -221,6 +228,8 @@ class GroupTable {
   Slot* slots_;
   size_t capacity_ = FIRST_CAPACITY;
   size_t size_ = 0;
+  Waiting batch_[BATCH_RECORDS];
+  size_t waiting_ = 0;
 };
 
 }  // namespace detail
