@@ -15,7 +15,7 @@ demo: $(BUILT)
 	@sort -k2,2nr demo-output/part-* | sed -n 1,5p
 
 test: $(BUILT)
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist loadgroup
 	INTERPRET_KERNELS=1 $(BIN)/pytest -n auto -m kernels
 
 lint: $(BUILT)

@@ -5,9 +5,12 @@ class JobError(Exception):
     """The base of every error that aiomr raises."""
 
     step: int | None = None  # In a chain, the one that failed, from 1.
+    worker: str | None = None  # On a cluster, where it happened.
 
     def __str__(self) -> str:
-        return self._text() if self.step is None else f"step {self.step}: {self._text()}"
+        step = "" if self.step is None else f"step {self.step}: "
+        worker = "" if self.worker is None else f"on worker {self.worker}, "
+        return step + worker + self._text()
 
     def _text(self) -> str:
         return super().__str__()
@@ -60,6 +63,10 @@ class ProgramError(JobError):
     def __str__(self) -> str:
         return f"{self.role} {self.problem}"
 
+    @property
+    def reason(self) -> str:
+        return self._text() + ("" if self.worker is None else f" on worker {self.worker}")
+
 
 class TaskFailed(JobError):
     """A mapper, combiner or reducer failed on its last attempt."""
@@ -70,12 +77,13 @@ class TaskFailed(JobError):
         super().__init__(task, attempt_id, source, failure, replay)
         self.task, self.attempt_id, self.source, self.failure = task, attempt_id, source, failure
         self.replay = replay  # For Job.replay. Empty in a chain.
+        self.worker = failure.worker
         self.role, self.command = failure.role, failure.command
         self.status, self.stderr_tail = failure.status, failure.stderr_tail
 
     def _text(self) -> str:
         facts = {"command": self.command, "input": self.source, "hint": self.failure.hint}
-        lines = [f"task {self.task} failed: the {self.failure}"]
+        lines = [f"task {self.task} failed: the {self.role} {self.failure.problem}"]
         lines += (f"  {name + ':':<9}{_one_line(fact)}" for name, fact in facts.items() if fact)
         if self.stderr_tail:
             lines.append("  its stderr ended with:")

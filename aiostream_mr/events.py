@@ -46,6 +46,7 @@ class RunningTask(NamedTuple):
     bytes_in: int
     status: str  # Its last `reporter:status:` line.
     pids: list[int]  # Its programs, each the leader of a session.
+    worker: str | None = None  # On a cluster, where `pids` is empty.
 
 
 class Progress(NamedTuple):
@@ -77,6 +78,7 @@ class TaskFinished(NamedTuple):
     counters: Counters
     at: float
     reused: bool = False  # From an earlier run, by `resume`. Such a task has no TaskStarted.
+    worker: str | None = None  # On a cluster.
 
 
 class TaskRetried(NamedTuple):

@@ -49,6 +49,7 @@ class Job:
     workers: int | None = None
     memory: int | str | None = None
     tmp_dir: AnyPath | None = None
+    cluster: Any = None  # A Dask scheduler's address, or a distributed.Client.
 
     split_size: int | str | None = "auto"  # None, or "none", keeps every file whole.
     pack_files: bool = False

@@ -55,7 +55,8 @@ def bare(url: str) -> str:
 
 
 def redacted(text: str) -> str:
-    """Return text with every URL in it made bare."""
+    """Return text with every URL in it made bare, and Hadoop's storage secrets left out."""
+    text = re.sub(r"(?i)(fs\.[\w.-]*(?:secret|key|password|token)[\w.-]*=)\S+", r"\1...", text)
 
     def replacement(match: re.Match[str]) -> str:
         address = match[0].rstrip("'\",:;)")

@@ -6,12 +6,14 @@ import os
 import shutil
 import signal
 import sys
+import tempfile
 import textwrap
 from pathlib import Path
 
 from bench import BenchError, measure, report
 from bench.cases import GROUPS
 from bench.contenders import AIOMR, Case, Place, command_line, quote
+from bench.dask_cluster import Cluster
 from bench.datasets import DATA_DIR, DISK_DIR, prepare
 
 SMALL_SCALE = 0.05
@@ -76,6 +78,15 @@ def print_commands(case: Case, arguments: argparse.Namespace) -> None:
 
 
 def run_case(case: Case, arguments: argparse.Namespace) -> report.Result:
+    if case.cluster:
+        arguments.disk_dir.mkdir(exist_ok=True)
+        with (
+            tempfile.TemporaryDirectory(dir=arguments.disk_dir) as folder,
+            Cluster(Path(folder), case.cluster) as cluster,
+        ):
+            cluster.fill(2)
+            flags = (*case.flags, f"--cluster={cluster.address}")
+            return run_case(case._replace(cluster="", flags=flags), arguments)
     place, commands = set_up(case, arguments)
     try:
         usages = measure.race(case, place, commands, arguments.repeat)

@@ -138,6 +138,18 @@ LIBRARY = [
     for call, target in [("run", 0.95), ("blocks", None), ("lines", None)]
 ]
 
+CLUSTER = [
+    *(
+        case._replace(
+            name=f"cluster-{case.name}", cluster="4GiB", peers=(aiomr_on(case),), target=0.67
+        )
+        for case in HEADLINE[:3]
+    ),
+    sort_only("cluster-4x-memory", Dataset(make.tera, 2048, on_disk=True), None)._replace(
+        cluster="256MiB"
+    ),
+]
+
 CORE_COUNTS = sorted({2**power for power in range(len(CPUS).bit_length())} | {len(CPUS)})
 SCALING = [
     case._replace(name=f"{case.name}@{cores}", cores=cores, peers=(PARALLEL,), target=None)
@@ -151,6 +163,7 @@ GROUPS = {
     "startup": STARTUP,
     "hadoop": HADOOP,
     "library": LIBRARY,
+    "cluster": CLUSTER,
     "wide": WIDE,
     "scaling": SCALING,
 }

@@ -48,6 +48,7 @@ class Case(NamedTuple):
     floor: bool = False
     least_repeats: int = 1
     library: str = ""  # Through this function of the library, on stock asyncio
+    cluster: str = ""  # On two Dask workers of one thread and this much memory each
     hadoop: bool = False  # Through Hadoop's flags, whose parts are hashed rather than in order
     pipes: str = ""  # A C++ source in programs/, for `aiomr pipes`
 

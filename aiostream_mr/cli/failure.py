@@ -5,7 +5,6 @@ import shlex
 import sys
 from itertools import pairwise
 
-from aiostream_mr.engine.capacity import budget_for
 from aiostream_mr.errors import JobError, TaskFailed
 from aiostream_mr.job import Job
 from aiostream_mr.urls import bare, is_remote, redacted
@@ -24,9 +23,7 @@ def explanation(error: JobError, job: Job) -> str:
         return str(error)
     is_module = sys.argv[0].endswith("__main__.py")
     program = [sys.executable, "-m", "aiostream_mr"] if is_module else sys.argv[:1]
-    # The splits depend on the number of workers.
-    workers = [] if job.workers else ["--workers", str(budget_for(job).workers)]
-    words = [*program, *sys.argv[1:], *workers, "--replay", error.replay]
+    words = [*program, *sys.argv[1:], "--replay", error.replay]
     # A replay must not overwrite the report of the failure.
     words = [
         word
@@ -38,6 +35,6 @@ def explanation(error: JobError, job: Job) -> str:
         bare(word) if is_remote(word) and "," not in word else redacted(word) for word in words
     ]
     if shown != words:
-        stdin += ", with the URLs' credentials put back"
+        stdin += ", with the credentials put back"
     command = f"cd {quoted(os.getcwd())} && {' '.join(map(quoted, shown))}"
     return f"{error}\n  to replay this task alone{stdin}:\n    {command}"

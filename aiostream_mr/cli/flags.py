@@ -109,6 +109,7 @@ def add_job_flags(parser: Parser) -> None:
     add("--replay", "TASK", "run one task alone, as a failure suggests")
     add = section("resources")
     add("--workers", "N", "tasks at once (default: the usable cores)", type=int)
+    add("--cluster", "ADDRESS", "run on a Dask cluster, such as tcp://host:8786")
     add("--memory", "SIZE", "for sorting (default: half of the usable memory)")
     add("--tmp-dir", "DIR", "where to spill (default: $TMPDIR, or /var/tmp if that is in RAM)")
     add = section("watching")

@@ -29,6 +29,7 @@ class Span:
         self.end: float | None = None
         self.outcome: Literal["done", "failed", "stopped"] = "stopped"
         self.reason = ""
+        self.worker: str | None = None  # On a cluster.
         self.bytes_in = self.bytes_out = 0
 
     @property
@@ -155,7 +156,7 @@ class History:
         for span in self._unfinished.pop(event.task, ()):
             span.close(event.at)
             if span.attempt == event.attempt:
-                span.outcome = "done"
+                span.outcome, span.worker = "done", event.worker
                 span.bytes_in, span.bytes_out = event.bytes_in, event.bytes_out
         totals = self.finished_counters
         for group, counters in event.counters.items():

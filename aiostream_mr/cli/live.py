@@ -123,6 +123,8 @@ def _task_line(history: History, running: RunningTask, width: int) -> Text:
         (f"  {running.task!s:<12}", COLOURS[running.task.phase]),
         f" {age:>7} {size_text(running.bytes_in):>10}  " if width >= ROOMY else f" {age} ",
     )
+    if running.worker:
+        line.append(f"{printable(running.worker)}  ", "dim")
     if running.attempt:
         line.append(f"attempt {running.attempt + 1}  ", "yellow")
     words = (running.status or (span.source if span else ""))[:500]

@@ -23,6 +23,7 @@ from aiostream_mr.hadoop.options import Options
 from aiostream_mr.hadoop.paths import Locate, find_input_files, local_path
 from aiostream_mr.hadoop.properties import Properties
 from aiostream_mr.hadoop.translate import Translation, translate
+from aiostream_mr.urls import redacted
 
 FAILED, REFUSED = 1, 5  # Hadoop's exit statuses.
 REPORTED_OPTIONS = ("mapper", "combiner", "reducer", "partitioner", "inputformat", "outputformat")
@@ -95,7 +96,7 @@ def run_job(translation: Translation, stages: dict[str, str]) -> int:
         release_parent = detach()
     if translation.verbose and not watch.is_quiet:
         properties = sorted(translation.settings.properties.items())
-        log("INFO", STREAM_JOB, *(f"{name}={value}" for name, value in properties))
+        log("INFO", STREAM_JOB, *(redacted(f"{name}={value}") for name, value in properties))
     job_log = JobLog(translation.verbose, watch.is_quiet, release_parent)
     try:
         result = launch(watch.follow(lambda show: run(job, on_event=show), job_log))

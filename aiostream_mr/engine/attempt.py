@@ -46,8 +46,12 @@ class Work(NamedTuple):
 class Attempt:
     """Its counters, runs and files count only if the scheduler accepts it."""
 
-    def __init__(self, work: Work, number: int, supervision: Supervision, budget: MemoryBudget):
+    def __init__(
+        self, work: Work, number: int, name: str, supervision: Supervision, budget: MemoryBudget
+    ):
         self.work, self.task, self.number = work, work.task, number
+        self.name = name  # Of its files.
+        self.worker: str | None = None  # On a cluster.
         self.supervision, self._budget = supervision, budget
         self.own_counters: Counter[tuple[str, str]] = Counter()  # Beside those programs report.
         self.runs: list[Run] = []
@@ -57,10 +61,6 @@ class Attempt:
         self.offer_slot: Callable[[], object] = lambda: None
         self.bytes_in = self.bytes_out = 0
         self._stages: list[Generator[memoryview, None, None]] = []
-
-    @property
-    def name(self) -> str:
-        return attempt_name(self.task, self.number)
 
     @property
     def stop(self) -> threading.Event:
@@ -107,7 +107,3 @@ class Attempt:
         # Last first: closing a program joins the thread that is running the stages before it.
         while self._stages:
             self._stages.pop().close()
-
-
-def attempt_name(task: Task, number: int) -> str:
-    return f"{task}.{number}"

@@ -67,7 +67,9 @@ class Dispatcher:
         self.bytes_out += attempt.bytes_out
         sizes, counters = (attempt.bytes_in, attempt.bytes_out), nested(attempt.counters)
         now, reused = self._announcer.now, bool(recalled)
-        self._announcer.tell(TaskFinished(work.task, attempt.number, *sizes, counters, now, reused))
+        self._announcer.tell(
+            TaskFinished(work.task, attempt.number, *sizes, counters, now, reused, attempt.worker)
+        )
         if not recalled:
             self.live.remove(attempt)
         return attempt
@@ -135,7 +137,9 @@ class Dispatcher:
             race.failures += 1
             if race.failures > in_phase(job.retries, work.task.phase):
                 break
-            self._announcer.tell(TaskRetried(work.task, number, str(failure), self._announcer.now))
+            self._announcer.tell(
+                TaskRetried(work.task, number, failure.reason, self._announcer.now)
+            )
         if job.skip_bad_records and failure.role == "mapper" and race.running == 1:
             for runner in race.runners[1:]:  # Two searches would each spend the allowance.
                 if runner is not asyncio.current_task():
@@ -143,7 +147,7 @@ class Dispatcher:
             if attempt := await self._skip_bad_records(race, lease, failure):
                 return attempt
         attempt_id = f"attempt_{task_id(self._site.job_id, work.task)}_{number}"
-        replay = str(Replay(work.task, work.place, *work.keys))
+        replay = str(Replay(work.task, self._site.workers, work.place, *work.keys))
         raise TaskFailed(str(work.task), attempt_id, work.describe(), failure, replay)
 
     async def _skip_bad_records(

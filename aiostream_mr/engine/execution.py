@@ -2,8 +2,10 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 from aiostream_mr.engine.announcer import Announcer
@@ -30,11 +32,9 @@ async def execute(
     if job.replay:
         job = replace(job, retries=0, speculate=False)
     announcer = Announcer(on_event)
-    budget, cores = capacity_for(job)
-    slots = Slots(cores, budget.workers, is_live=job.output is None or not job.reads_files)
-    site = Site(job, new_job_id(), budget)
+    site = await _site_for(job)
     # In a task of its own, the job's task groups cannot disturb the caller's cancellation.
-    running = asyncio.create_task(_run_at(site, announcer, slots, consumer))
+    running = asyncio.create_task(_open_and_run(site, announcer, consumer))
     try:
         ends: list[asyncio.Future[Any]] = [running, announcer.failure]
         await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
@@ -50,13 +50,31 @@ async def execute(
         try:
             await wind_up(running)
         finally:
-            slots.close()
             await offload(site.close)
 
 
-async def _run_at(site: Site, announcer: Announcer, slots: Slots, consumer: Consumer) -> Result:
+async def _site_for(job: Job) -> Site:
+    if job.cluster is None or job.replay:
+        return Site(job, new_job_id(), *capacity_for(job))
+    try:
+        # A layer above this one, found by name. Importing Dask would hold up the loop.
+        cluster = await offload(partial(import_module, "aiostream_mr.cluster.site"))
+    except ImportError as error:
+        extra = "pip install 'aiostream-mr[cluster]'"
+        raise SettingsError(f"--cluster needs the cluster extra ({error}): {extra}") from None
+    site: Site = cluster.ClusterSite(job, new_job_id())
+    return site
+
+
+async def _open_and_run(site: Site, announcer: Announcer, consumer: Consumer) -> Result:
     await offload(partial(site.open, consumer))
-    plan = await offload(partial(site.dialect.plan, site.budget.workers))
+    is_live = site.job.output is None or not site.job.reads_files
+    with closing(Slots(site.cores, site.budget.workers, is_live)) as slots:
+        return await _run_at(site, announcer, slots)
+
+
+async def _run_at(site: Site, announcer: Announcer, slots: Slots) -> Result:
+    plan = await offload(site.plan)
     if site.overwrite:
         await offload(partial(site.overwrite.spare_inputs, plan))
     site.scratch.notice = announcer.notice

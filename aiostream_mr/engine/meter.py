@@ -62,7 +62,9 @@ class Meter:
         for attempt in self._dispatcher.live:
             status, pids = attempt.supervision.status, attempt.supervision.pids
             running.append(
-                RunningTask(attempt.task, attempt.number, attempt.bytes_in, status, pids)
+                RunningTask(
+                    attempt.task, attempt.number, attempt.bytes_in, status, pids, attempt.worker
+                )
             )
         fraction = min(0.99, weight / self._total) if self._total else None
         self._announcer.tell(

@@ -23,6 +23,12 @@ _REMEDIES: dict[int | None, str] = {
 }
 
 
+def unreachable(name: str) -> OutputError:
+    return OutputError(
+        f"cannot reach the output {name}; give a URL or a path that all workers share"
+    )
+
+
 class Output(ABC):
     """Every method may block, so each is called from a thread."""
 
@@ -32,6 +38,9 @@ class Output(ABC):
     def side_folder(self, attempt_name: str) -> str | None:
         """Return where an attempt may leave files of its own for the output."""
         return None
+
+    def require_reachable(self) -> None:  # noqa: B027
+        """Raise OutputError unless this machine sees what another has staged."""
 
     def begin(self, attempt: Attempt) -> None:  # noqa: B027
         """Prepare for an attempt."""
@@ -93,6 +102,10 @@ class FolderOutput(Output):
 
     def side_folder(self, attempt_name: str) -> str:
         return os.path.join(self._stage, attempt_name)
+
+    def require_reachable(self) -> None:
+        if not os.access(self._result, os.W_OK):
+            raise unreachable(self._name)
 
     def _part_file(self, attempt: Attempt) -> str:
         return self.side_folder(attempt.name) + ".part"

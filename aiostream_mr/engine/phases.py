@@ -19,8 +19,7 @@ from aiostream_mr.events import KeyShare, Notice, Partitioned, Phase, PhaseStart
 from aiostream_mr.formats.fanout import Chunk, Fanout
 from aiostream_mr.formats.lines import at_most
 from aiostream_mr.formats.pieces import Split, Stream
-from aiostream_mr.shuffle.partition import choose_cuts, cut_runs, largest_keys, work_in
-from aiostream_mr.shuffle.runs import Run
+from aiostream_mr.shuffle.partition import MapOutput, Runs, choose_cuts, largest_keys
 
 # With `--reducers auto`, less work than this is not worth another process.
 AUTO_PARTITION_WORK = 8 * MIB
@@ -67,13 +66,16 @@ class Phases:
         self._tell_reuse("map", self.map_tasks)
 
     async def reduce(self) -> None:
-        partitions = await offload(self._partition)
+        stop = threading.Event()
+        gather = partial(self._site.map_output, self._dispatcher.runs, stop)
+        output = await offload(gather, stop.set)
+        partitions, works = await offload(partial(self._partition, output))
         self.reduce_tasks = len(partitions)
         if not self._site.replay:
             self._count_reducers(len(partitions))
         self._dispatcher.memory_bytes *= max(1, self._workers // len(partitions))
         if self._announcer.is_heard:
-            await self._tell_partitions(partitions)
+            await self._tell_partitions(output, partitions, works)
         self._announcer.tell(
             PhaseStarted("reduce", len(partitions), self._workers, self._announcer.now)
         )
@@ -83,14 +85,14 @@ class Phases:
                 group.create_task(self._complete(work, slot))
         self._tell_reuse("reduce", self.reduce_tasks)
 
-    async def _tell_partitions(self, partitions: list[Work]) -> None:
-        def measure() -> tuple[list[float], list[tuple[bytes, float]]]:
-            works = [work_in(work.source) for work in partitions if isinstance(work.source, list)]
-            total = sum(works) or 1
-            keys = largest_keys(self._dispatcher.runs, self._site.dialect.key_of)
-            return [work / total for work in works], keys
-
-        shares, keys = await offload(measure)
+    async def _tell_partitions(
+        self, output: MapOutput, partitions: list[Work], works: list[float]
+    ) -> None:
+        total = sum(works) or 1
+        shares, keys = (
+            [work / total for work in works],
+            await offload(partial(largest_keys, output)),
+        )
         self._meter.begin("reduce", 1)
         for work, share in zip(partitions, shares, strict=True):
             self._meter.loads[work.place] = Load(share, share * self._dispatcher.bytes_out)
@@ -115,27 +117,28 @@ class Phases:
     def _count_reducers(self, count: int) -> None:
         self._site.job_variables["mapreduce_job_reduces"] = str(count)
 
-    def _partition(self) -> list[Work]:
-        runs = self._dispatcher.runs
+    def _partition(self, output: MapOutput) -> tuple[list[Work], list[float]]:
+        """Return the reduce tasks, and an estimate of each one's work."""
         if replay := self._site.replay:
-            slices = cut_runs(runs, [replay.low, replay.high] if replay.high else [replay.low])[1]
-            return [Work(replay.task, slices, replay.place, (replay.low, replay.high))]
-        choose, keeper = partial(self._choose_cuts, runs), self._site.keeper
+            slices = Runs(self._dispatcher.runs, output.ordering).between(replay.low, replay.high)
+            return [Work(replay.task, slices, replay.place, (replay.low, replay.high))], [1]
+        choose, keeper = partial(self._choose_cuts, output), self._site.keeper
         cuts = keeper.cuts(choose) if keeper else choose()
-        ranges = zip(cut_runs(runs, cuts), pairwise([b"", *cuts, b""]), strict=True)
-        return [
-            Work(Task("reduce", number), slices, (number, 0), keys)
-            for number, (slices, keys) in enumerate(ranges)
+        partitions, bounds = output.cut(cuts), list(pairwise([b"", *cuts, b""]))
+        tasks = [
+            Work(Task("reduce", number), partition.slices, (number, 0), bounds[number])
+            for number, partition in enumerate(partitions)
         ]
+        return tasks, [partition.work for partition in partitions]
 
-    def _choose_cuts(self, runs: list[Run]) -> list[bytes]:
-        ordering, wanted = self._site.dialect.ordering, self._site.job.reducers
-        if (cuts := ordering.fixed_cuts()) is not None:
+    def _choose_cuts(self, output: MapOutput) -> list[bytes]:
+        wanted = self._site.job.reducers
+        if (cuts := output.ordering.fixed_cuts()) is not None:
             return cuts
         if wanted != "auto":
-            return choose_cuts(runs, ordering, wanted, exact=True)
-        worthwhile = 1 + sum(run.work for run in runs) // AUTO_PARTITION_WORK
-        return choose_cuts(runs, ordering, min(self._workers, worthwhile), exact=False)
+            return choose_cuts(output, wanted, exact=True)
+        worthwhile = 1 + output.work // AUTO_PARTITION_WORK
+        return choose_cuts(output, min(self._workers, worthwhile), exact=False)
 
     async def _wait_for_room(self) -> int:
         await self._unaccepted.acquire()
@@ -175,7 +178,7 @@ class Phases:
             )
             source = at_most(BLOCK_BYTES, pieces)
         options, new_path = site.dialect.text_options, site.scratch.new_path
-        fanout = Fanout(stream, options, self._workers, new_path, stop, source=source)
+        fanout = Fanout(stream, options, site.workers, new_path, stop, source=source)
 
         def fill(chunk: Chunk) -> None:
             before = fanout.fraction

@@ -11,7 +11,7 @@ from posixpath import dirname
 
 from aiostream_mr.blocks import BLOCK_BYTES, MIB, Blocks
 from aiostream_mr.engine.attempt import Attempt
-from aiostream_mr.engine.output import Output, part_name, side_file_clash
+from aiostream_mr.engine.output import Output, part_name, side_file_clash, unreachable
 from aiostream_mr.engine.overwrite import SUCCESS
 from aiostream_mr.engine.tasks import Tasks
 from aiostream_mr.errors import OutputError, Stopped
@@ -69,6 +69,11 @@ class RemoteOutput(Output):
         self.require_absent()
         self._is_claimed = True
         self._upload(f"{self._stage}/started", iter(()))
+
+    def require_reachable(self) -> None:
+        with self._errors():
+            if self._store.info(f"{self._stage}/started") is None:
+                raise unreachable(self.path)
 
     def side_folder(self, attempt_name: str) -> str:
         return os.path.join(self._side_root, attempt_name)

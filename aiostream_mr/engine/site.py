@@ -1,13 +1,13 @@
 """All that one job holds on one machine, from its watchdog to its runs."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
 
-from aiostream_mr.engine.attempt import Attempt, Work, attempt_name
+from aiostream_mr.engine.attempt import Attempt, Work
 from aiostream_mr.engine.dialect import Dialect
 from aiostream_mr.engine.lines import LineDialect
 from aiostream_mr.engine.ordered_output import Consumer, OrderedOutput, ReplayOutput
@@ -15,18 +15,21 @@ from aiostream_mr.engine.output import FolderOutput, Output
 from aiostream_mr.engine.overwrite import Overwrite
 from aiostream_mr.engine.replay import Replay
 from aiostream_mr.engine.scratch import Scratch
+from aiostream_mr.engine.slots import Cores
 from aiostream_mr.engine.tasks import Tasks
 from aiostream_mr.engine.variables import NOT_INHERITED, file_uri, task_variables
 from aiostream_mr.engine.workspace import make_workspace
-from aiostream_mr.formats.pieces import Split, Stream
+from aiostream_mr.formats.pieces import Piece, Split, Stream
 from aiostream_mr.job import Job
 from aiostream_mr.process import machine
 from aiostream_mr.process.program import Supervision
 from aiostream_mr.process.watchdog import Watchdog, sweep
 from aiostream_mr.shuffle.budget import MemoryBudget
-from aiostream_mr.shuffle.runs import RunStore
+from aiostream_mr.shuffle.partition import MapOutput, Runs
+from aiostream_mr.shuffle.runs import Run, RunStore
 
 if TYPE_CHECKING:
+    from aiostream_mr.engine.remote_output import RemoteOutput
     from aiostream_mr.engine.resume.keeper import Keeper
 
 PIPES_PER_TASK = 3
@@ -40,35 +43,45 @@ def new_job_id() -> str:
 class Site:
     """`open` and `close` block. Call `close` even if `open` fails."""
 
-    def __init__(self, job: Job, job_id: str, budget: MemoryBudget) -> None:
+    def __init__(
+        self, job: Job, job_id: str, budget: MemoryBudget, cores: Cores | None = None
+    ) -> None:
         self.job, self.job_id, self.budget = job, job_id, budget
+        self.cores = cores or Cores(budget.workers)
+        self.name = f"aiomr-{job_id}"  # Of its scratch and staging folders.
         self.job_variables: dict[str, str] = {}
-        self._marker = f"AIOMR_JOB={job_id}"
         self._cleanup = ExitStack()
         self.has_killed = False
         self.keeper: Keeper | None = None
         self.replay = None if job.replay is None else Replay.parse(job.replay)
 
+    @property
+    def workers(self) -> int:
+        """How many the input is cut for."""
+        return self.replay.workers if self.replay else self.budget.workers
+
+    @property
+    def _marker(self) -> str:
+        """Found in the environment of every process that this site's tasks start."""
+        return f"AIOMR_JOB={self.name}"
+
     def open(self, consumer: Consumer) -> None:
-        job, name = self.job, f"aiomr-{self.job_id}"
+        job = self.job
         replaces = job.overwrite and job.output is not None and not self.replay
         self.overwrite = Overwrite(job) if replaces else None
         self._watchdog = self._cleanup.enter_context(Watchdog(self._marker))
         tmp_dir = None if job.tmp_dir is None else job.resolve(job.tmp_dir)
-        self.scratch = Scratch(tmp_dir, name, self._watchdog)
+        self.scratch = Scratch(tmp_dir, self.name, self._watchdog)
         self._cleanup.callback(self.scratch.remove)
         self.store = RunStore(self.budget, self.scratch.new_spill_path)
         self._cleanup.callback(self.store.close)
         self._inherited = {k: v for k, v in os.environ.items() if k not in NOT_INHERITED}
         try:
-            self._workspace = make_workspace(
-                job, {**self._inherited, **job.env}, self.scratch.new_path
-            )
+            self._open_workspace()
         except OSError as error:
             raise self.scratch.failure(error) from None
-        self.dialect: Dialect = (job.dialect or LineDialect)(job, self._workspace)
-        self.output = self._open_output(name, consumer)
-        self._cleanup.callback(self.output.close)
+        self.dialect: Dialect = (job.dialect or LineDialect)(self.job, self._workspace)
+        self.output = self._open_output(consumer)
         tasks = Tasks
         if job.has_remote_output and not self.replay:
             from aiostream_mr.engine.remote_output import UploadingTasks
@@ -76,6 +89,20 @@ class Site:
             tasks = UploadingTasks
         self.tasks = tasks(self.dialect, self.store, self.scratch, self.output, job.reducers == 0)
         self._pipe_bytes = machine.pipe_bytes(PIPES_PER_TASK * self.budget.workers)
+
+    def _open_workspace(self) -> None:
+        env = {**self._inherited, **self.job.env}
+        self._workspace = make_workspace(self.job, env, self.scratch.new_path)
+
+    def plan(self) -> list[Split | Stream]:
+        plan = self.dialect.plan(self.workers)
+        if self.job.cluster is None:
+            return plan
+        # No worker can deal a stream out to the others, so each is one task's.
+        return [Split((Piece(i.file, 0, None),)) if isinstance(i, Stream) else i for i in plan]
+
+    def map_output(self, runs: Sequence[Run], stop: Event) -> MapOutput:
+        return Runs(runs, self.dialect.ordering, self.dialect.key_of)
 
     def open_keeper(self, plan: list[Split | Stream], notice: Callable[[str], None]) -> None:
         from aiostream_mr.engine.resume.fingerprint import fingerprints
@@ -88,39 +115,43 @@ class Site:
         self.keeper = Keeper(state, by_phase, self.tasks, self.job_variables)
         self.keeper.drop_other_inputs(plan)
 
-    def _open_output(self, name: str, consumer: Consumer) -> Output:
+    def _open_output(self, consumer: Consumer) -> Output:
         if self.replay:
             return ReplayOutput(consumer, self.scratch.new_path, False, self.replay.task.number)
         if self.job.output is None:
             return OrderedOutput(consumer, self.scratch.new_path, self.job.may_repeat_tasks, 0)
+        output: FolderOutput | RemoteOutput
         if self.job.has_remote_output:
-            return self._open_remote_output(os.fspath(self.job.output))
-        path = self.job.resolve(self.job.output)
-        output = FolderOutput(
-            path, os.fspath(self.job.output), name, self._watchdog, self.overwrite
-        )
-        self.job_variables[OUTPUT_VARIABLE] = file_uri(output.path)
+            output = self._remote_output()
+            self._cleanup.callback(output.close)
+            output.claim()
+        else:
+            path, typed = self.job.resolve(self.job.output), os.fspath(self.job.output)
+            output = FolderOutput(path, typed, self.name, self._watchdog, self.overwrite)
+            self._cleanup.callback(output.close)
+        is_url = self.job.has_remote_output
+        self.job_variables[OUTPUT_VARIABLE] = output.path if is_url else file_uri(output.path)
         return output
 
-    def _open_remote_output(self, url: str) -> Output:
+    def _remote_output(self) -> "RemoteOutput":
         from aiostream_mr.engine.remote_output import RemoteOutput
 
+        assert self.job.output is not None
         try:
-            output = RemoteOutput(url, self.job_id, self.scratch.new_path())
+            return RemoteOutput(os.fspath(self.job.output), self.job_id, self.scratch.new_path())
         except OSError as error:
             raise self.scratch.failure(error) from None
-        try:
-            output.claim()
-        except BaseException:
-            output.close()
-            raise
-        self.job_variables[OUTPUT_VARIABLE] = output.path
-        return output
 
     def new_attempt(
-        self, work: Work, number: int, slot: int, on_stderr: Callable[[bytes], None]
+        self,
+        work: Work,
+        number: int,
+        slot: int,
+        on_stderr: Callable[[bytes], None],
+        suffix: str = "",
     ) -> Attempt:
-        side_folder = self.output.side_folder(attempt_name(work.task, number))
+        name = f"{work.task}.{number}{suffix}"
+        side_folder = self.output.side_folder(name)
         env = {
             **self._inherited,
             "PWD": self._workspace.folder,
@@ -129,7 +160,7 @@ class Site:
             **task_variables(self.job_id, work, number, side_folder),
             **self.job.env,
             "AIOMR_SLOT": str(slot),
-            "AIOMR_JOB": self.job_id,
+            "AIOMR_JOB": self.name,
         }
         supervision = Supervision(
             folder=self._workspace.folder,
@@ -143,7 +174,7 @@ class Site:
             timeout=self.job.timeout,
             reporter_prefix=self.dialect.reporter_prefix,
         )
-        return Attempt(work, number, supervision, self.budget)
+        return Attempt(work, number, name, supervision, self.budget)
 
     def commit(self) -> list[Path] | list[str]:
         """Publish the output. No later run would remove the kept work that is then useless."""

@@ -8,7 +8,7 @@ from aiostream_mr.errors import SettingsError
 OWN_SWITCHES = ("--speculate", "--resume", "--overwrite", "--quiet")
 OWN_FLAGS = (
     *OWN_SWITCHES,
-    *("--workers", "--memory", "--tmp-dir", "--report"),
+    *("--workers", "--memory", "--tmp-dir", "--cluster", "--report"),
     *("--retries", "--timeout", "--ok-exit-codes", "--skip-bad-records", "--replay"),
 )
 

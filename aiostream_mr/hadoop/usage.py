@@ -42,6 +42,7 @@ running:
   -fs, -jt, -libjars      accepted and ignored
   --workers N             tasks at once (default: the usable cores)
   --memory SIZE           for sorting (default: half of the usable memory)
+  --cluster ADDRESS       run on a Dask cluster
   --tmp-dir DIR           where to spill
   --retries N, --timeout SECONDS, --speculate, --ok-exit-codes N,N, --skip-bad-records N,
   --resume, --overwrite   as in `aiomr run`

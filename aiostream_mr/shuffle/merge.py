@@ -1,7 +1,7 @@
 """Merges slices of runs in bounded memory, in several passes if they are too many for one."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from contextlib import nullcontext
 
 from aiostream_mr.blocks import KIB, Blocks
@@ -34,6 +34,19 @@ class Merge:
 
     def records(self, slices: Sequence[Slice], pairs: bool) -> Blocks:
         """Yield the records in order. Pairs come whole; a long line comes apart from its LF."""
+        return self._in_passes(
+            slices, merge_kernel.PAIRS if pairs else merge_kernel.LINES, new_index(0)
+        )
+
+    def entries(
+        self, slices: Sequence[Slice], index: memoryview
+    ) -> Generator[memoryview, None, None]:
+        """Yield the bytes of one run, and fill in its index."""
+        return self._in_passes(slices, merge_kernel.ENTRIES, index)
+
+    def _in_passes(
+        self, slices: Sequence[Slice], form: int, index: memoryview
+    ) -> Generator[memoryview, None, None]:
         ours: set[Run] = set()
         try:
             waiting = [piece for piece in slices if piece.start < piece.end]
@@ -43,16 +56,14 @@ class Merge:
                 waiting.append(Slice.of(merged))
                 for run in ours & {piece.run for piece in group}:
                     self._store.discard(run)
-            form = merge_kernel.PAIRS if pairs else merge_kernel.LINES
-            yield from self._merge(waiting, form, new_index(0))
+            yield from self._merge(waiting, form, index)
         finally:
             for run in ours:
                 self._store.discard(run)
 
     def to_run(self, slices: Sequence[Slice]) -> FileRun:
         """Merge slices whose windows fit in memory together into one run on disk."""
-        work = sum(run.work * (end - start) // run.size for run, start, end in slices)
-        index = new_index(work)
+        index = new_index(sum(piece.work for piece in slices))
         self._store.merge_count += 1
         return self._store.spill(index, self._merge(slices, merge_kernel.ENTRIES, index))
 

@@ -1,8 +1,9 @@
 """Cuts sorted runs into partitions: ranges of about equal work that never split a group."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol
 
 from aiostream_mr.shuffle.ordering import HEAD_BYTES, Ordering
 from aiostream_mr.shuffle.runs import Run, Slice
@@ -13,46 +14,84 @@ SHOWN_BYTES = 200
 GOLDEN_RATIO = 0.6180339887498949
 
 
-def samples(runs: Sequence[Run], count: int) -> Iterator[tuple[Run, int, int]]:
-    """Yield the run and offset of entries, and how many of `count` even draws by work hit each."""
-    step = sum(run.work for run in runs) / count
-    taken, passed = 0, 0
-    for run in runs:
-        marks = run.marks
-        offsets: Counter[int] = Counter()
-        # The jitter keeps runs of equal size from all being sampled at the same places.
-        while (place := (taken + taken * GOLDEN_RATIO % 1) * step - passed) < run.work:
-            offsets[marks[min(int(place * len(marks) / run.work), len(marks) - 1)]] += 1
-            taken += 1
-        passed += run.work
-        for offset, times in offsets.items():
-            yield run, offset, times
+class Partition(NamedTuple):
+    slices: list[Slice]
+    work: float  # An estimate, in any unit.
 
 
-def sample_groups(runs: Sequence[Run], ordering: Ordering, count: int) -> Counter[bytes]:
-    """Return the lower bounds of groups, each counted in proportion to its work."""
-    groups: Counter[bytes] = Counter()
-    for run, offset, times in samples(runs, count):
-        groups[ordering.group_bounds(run.head(offset, HEAD_BYTES))[0]] += times
-    return groups
+class MapOutput(Protocol):
+    """All that the mappers wrote, on this machine or on many. Samples are drawn by work."""
+
+    ordering: Ordering
+    work: int
+
+    def sample_groups(self, count: int) -> Counter[bytes]:
+        """Count the lower bounds of groups."""
+
+    def sample_keys(self, count: int) -> Counter[bytes]:
+        """Count keys as users know them."""
+
+    def first_group(self, at_least: bytes) -> bytes | None: ...
+
+    def cut(self, cuts: Sequence[bytes]) -> list[Partition]: ...
 
 
-def largest_keys(
-    runs: Sequence[Run], key_of: Callable[[bytes], bytes]
-) -> list[tuple[bytes, float]]:
+class Runs:
+    """Map output on this machine. As a part of `whole` work, it draws its share of a sample."""
+
+    def __init__(
+        self, runs: Sequence[Run], ordering: Ordering, key_of: Callable[[bytes], bytes] = bytes
+    ) -> None:
+        self._runs, self.ordering, self._key_of = runs, ordering, key_of
+        self.work = sum(run.work for run in runs)
+
+    def sample_heads(self, count: int, whole: int = 0) -> Counter[bytes]:
+        return self._sample(count, whole, lambda run, offset: run.head(offset, SHOWN_BYTES))
+
+    def sample_groups(self, count: int, whole: int = 0) -> Counter[bytes]:
+        bounds = self.ordering.group_bounds
+        return self._sample(count, whole, lambda run, at: bounds(run.head(at, HEAD_BYTES))[0])
+
+    def sample_keys(self, count: int, whole: int = 0) -> Counter[bytes]:
+        key_of = self._key_of
+        return self._sample(count, whole, lambda run, at: key_of(run.record_head(at, SHOWN_BYTES)))
+
+    def _sample(self, count: int, whole: int, name: Callable[[Run, int], bytes]) -> Counter[bytes]:
+        hits: Counter[bytes] = Counter()
+        step = (whole or self.work) / count
+        taken, passed = 0, 0
+        for run in self._runs:
+            marks = run.marks
+            offsets: Counter[int] = Counter()
+            # The jitter keeps runs of equal size from all being sampled at the same places.
+            while (place := (taken + taken * GOLDEN_RATIO % 1) * step - passed) < run.work:
+                offsets[marks[min(int(place * len(marks) / run.work), len(marks) - 1)]] += 1
+                taken += 1
+            passed += run.work
+            for offset, times in offsets.items():
+                hits[name(run, offset)] += times
+        return hits
+
+    def first_group(self, at_least: bytes) -> bytes | None:
+        offsets = ((run, run.seek(at_least)) for run in self._runs)
+        heads = [run.head(offset, HEAD_BYTES) for run, offset in offsets if offset < run.size]
+        return self.ordering.group_bounds(min(heads))[0] if heads else None
+
+    def cut(self, cuts: Sequence[bytes]) -> list[Partition]:
+        return [
+            Partition(slices, sum(piece.work for piece in slices))
+            for slices in cut_runs(self._runs, cuts)
+        ]
+
+    def between(self, low: bytes, high: bytes) -> list[Slice]:
+        """An empty bound is an open end."""
+        return cut_runs(self._runs, [low, high] if high else [low])[1]
+
+
+def largest_keys(output: MapOutput) -> list[tuple[bytes, float]]:
     """Return the keys with the most work, and their shares. One hit could be mere chance."""
-    keys: Counter[bytes] = Counter()
-    for run, offset, times in samples(runs, MIN_SAMPLES):
-        keys[key_of(run.record_head(offset, SHOWN_BYTES))] += times
-    return [(key, times / MIN_SAMPLES) for key, times in keys.most_common(10) if times > 1]
-
-
-def work_in(slices: Sequence[Slice]) -> float:
-    """Estimate the work in slices, from how many of their runs' marks they hold."""
-    return sum(
-        run.work * (bisect_left(run.marks, end) - bisect_left(run.marks, start)) / len(run.marks)
-        for run, start, end in slices
-    )
+    keys = output.sample_keys(MIN_SAMPLES)
+    return [(key, times / keys.total()) for key, times in keys.most_common(10) if times > 1]
 
 
 def balanced_cuts(groups: Counter[bytes], partitions: int) -> list[bytes]:
@@ -67,30 +106,22 @@ def balanced_cuts(groups: Counter[bytes], partitions: int) -> list[bytes]:
     return cuts
 
 
-def first_group(runs: Sequence[Run], ordering: Ordering, at_least: bytes) -> bytes | None:
-    offsets = ((run, run.seek(at_least)) for run in runs)
-    heads = [run.head(offset, HEAD_BYTES) for run, offset in offsets if offset < run.size]
-    return ordering.group_bounds(min(heads))[0] if heads else None
-
-
-def choose_cuts(
-    runs: Sequence[Run], ordering: Ordering, partitions: int, exact: bool
-) -> list[bytes]:
+def choose_cuts(output: MapOutput, partitions: int, exact: bool) -> list[bytes]:
     """Return the keys at which the second and later partitions begin. None is empty.
 
     With `exact`, there are as many partitions as asked for unless there are fewer groups.
     """
-    if partitions == 1 or not runs:
+    if partitions == 1 or not output.work:
         return []
-    groups = sample_groups(runs, ordering, max(MIN_SAMPLES, SAMPLES_PER_PARTITION * partitions))
+    groups = output.sample_groups(max(MIN_SAMPLES, SAMPLES_PER_PARTITION * partitions))
     cuts = set(balanced_cuts(groups, partitions))
     if exact and len(cuts) < partitions - 1:
         # Samples miss rare groups, so walk on from the groups that are known.
-        lowest = first_group(runs, ordering, b"")
+        lowest = output.first_group(b"")
         for group in [*sorted(cuts), lowest]:
             while group is not None and len(cuts) < partitions - 1:
-                above = ordering.group_bounds(group)[1]
-                group = None if above is None else first_group(runs, ordering, above)
+                above = output.ordering.group_bounds(group)[1]
+                group = None if above is None else output.first_group(above)
                 if group is None or group in cuts:
                     break
                 cuts.add(group)

@@ -130,6 +130,13 @@ class Slice(NamedTuple):
     def of(cls, run: Run) -> "Slice":
         return cls(run, 0, run.size)
 
+    @property
+    def work(self) -> int:
+        """An estimate, from how many of the run's marks are in it."""
+        marks = self.run.marks
+        inside = bisect_left(marks, self.end) - bisect_left(marks, self.start)
+        return self.run.work * inside // len(marks)
+
 
 def write_pages(path: str, blocks: Blocks, block_bytes: int) -> None:
     pages = allocate(max(1, block_bytes // PAGE_BYTES) * PAGE_BYTES)

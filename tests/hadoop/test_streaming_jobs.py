@@ -123,3 +123,8 @@ def test_each_line_is_read_once_and_counted_however_the_file_is_split():
         "Reduce output records=4000",
     ):
         assert f"\t\t{counter}\n" in done.stderr
+
+
+def test_storage_secrets_stay_out_of_the_log():
+    log = streaming("a\n", "-verbose -D fs.s3a.secret.key=hunter2 -mapper false", status=1).stderr
+    assert "fs.s3a.secret.key=..." in log and "hunter2" not in log

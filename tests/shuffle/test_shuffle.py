@@ -12,7 +12,7 @@ from aiostream_mr.shuffle import merge_kernel
 from aiostream_mr.shuffle.budget import MemoryBudget
 from aiostream_mr.shuffle.merge import Merge
 from aiostream_mr.shuffle.ordering import FieldOrdering, TabOrdering
-from aiostream_mr.shuffle.partition import choose_cuts, cut_runs
+from aiostream_mr.shuffle.partition import Runs, choose_cuts, cut_runs
 from aiostream_mr.shuffle.runs import RunStore, Slice
 from aiostream_mr.shuffle.sort_keys import keep_groups_together, parse_sort
 from aiostream_mr.shuffle.sorter import Sorter
@@ -44,7 +44,7 @@ class Shuffle:
         )
 
     def parts(self, count):
-        cuts = choose_cuts(self.runs, self.ordering, count, exact=True)
+        cuts = choose_cuts(Runs(self.runs, self.ordering), count, exact=True)
         return [self.merged(slices) for slices in cut_runs(self.runs, cuts)]
 
 

@@ -103,6 +103,7 @@ def _phase(phase: PhaseHistory, clean: Cleaner) -> dict[str, Any]:
                 "task": str(span.task),
                 "attempt": span.attempt,
                 "slot": span.slot,
+                "worker": span.worker and clean(span.worker),
                 "source": clean(span.source),
                 "start": round(span.start, 4),
                 "seconds": round(span.seconds, 4),

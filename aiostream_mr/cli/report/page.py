@@ -139,8 +139,14 @@ def _phases(phases: Sequence[Facts]) -> str:
 
 def _slowest(attempts: Sequence[Facts]) -> str:
     slowest = sorted(attempts, key=lambda attempt: -attempt["seconds"])[:MOST_TASK_ROWS]
-    rows = [(a["task"], duration_text(a["seconds"]), a["source"]) for a in slowest]
+    rows = [(a["task"], duration_text(a["seconds"]), _where(a)) for a in slowest]
     return _table("task:w time:n input:t", rows)
+
+
+def _where(attempt: Facts) -> str:
+    return f"{attempt['source']}" + (
+        f", on worker {attempt['worker']}" if attempt["worker"] else ""
+    )
 
 
 def _shuffle(step: Facts, suffix: str) -> Iterator[str]:

@@ -1,0 +1,1 @@
+"""The same two tasks, on the workers of a Dask cluster."""

@@ -1,0 +1,105 @@
+"""How a job attaches to Dask, and the functions that Dask calls on its workers."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from types import MethodType
+from typing import Any, TypeVar
+
+from distributed import Scheduler, SchedulerPlugin, Worker, WorkerPlugin, get_worker
+from distributed.comm import Comm
+
+from aiostream_mr.cluster.messages import FETCH, Order, Outcome, Setup
+from aiostream_mr.cluster.outpost import Outpost
+from aiostream_mr.engine.threads import offload
+from aiostream_mr.errors import InputError, JobError, MachineError
+from aiostream_mr.formats.inputs import InputFile
+from aiostream_mr.formats.pieces import Piece
+from aiostream_mr.formats.raw import read_raw
+from aiostream_mr.shuffle.partition import Runs
+
+T = TypeVar("T")
+
+
+class JobPlugin(WorkerPlugin):  # type: ignore[misc]
+    """Named for its job. The scheduler gives it to every worker, present and future."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.name, self._setup = setup.job_id, setup
+
+    async def setup(self, worker: Worker) -> None:
+        worker.handlers[FETCH] = MethodType(_send, worker)
+        self.outpost = Outpost(self._setup, worker)
+        await self.outpost.open()
+
+    async def teardown(self, worker: Worker) -> None:
+        await self.outpost.close()
+
+
+class Tether(SchedulerPlugin):  # type: ignore[misc]
+    """Takes a job off the workers when its client goes, however that happens."""
+
+    def __init__(self, job_id: str, client: str) -> None:
+        self.name, self._client = job_id, client
+
+    def remove_client(self, scheduler: Scheduler, client: str) -> None:
+        if client == self._client:
+            scheduler.remove_plugin(self.name)
+            if self.name in scheduler.worker_plugins:
+                scheduler.loop.add_callback(scheduler.unregister_worker_plugin, None, self.name)
+
+
+def _outpost(worker: Worker, job_id: str) -> Outpost:
+    plugin = worker.plugins.get(job_id)
+    if not isinstance(plugin, JobPlugin):
+        raise MachineError(f"worker {worker.name} does not know the job; has it got aiomr?")
+    return plugin.outpost
+
+
+async def _send(worker: Worker, comm: Comm, job_id: str, number: int, keys: Any) -> None:
+    try:
+        if job_id in worker.plugins:
+            await _outpost(worker, job_id).send(comm, number, keys)
+    finally:
+        await asyncio.shield(comm.close())
+
+
+def perform(order: Callable[[], Order]) -> Outcome:
+    """The one Dask task. Its order is wrapped, or Dask would search it for other tasks' keys."""
+    return _outpost(get_worker(), order().job_id).perform(order())
+
+
+async def inspect(job_id: str, files: list[InputFile], dask_worker: Worker) -> JobError | None:
+    """Return what keeps this worker from taking part, if anything does."""
+    outpost = _outpost(dask_worker, job_id)
+
+    def look() -> None:
+        for file in files:
+            size = file.size or 0
+            try:
+                for _ in read_raw(Piece(file, max(0, size - 1), min(1, size)), threading.Event()):
+                    pass
+            except InputError as error:
+                problem = f"{error.problem}; every worker must see the same input"
+                raise InputError(error.path, problem) from None
+        outpost.site.output.require_reachable()
+
+    try:
+        if not outpost.problem:
+            await offload(look)
+    except JobError as error:
+        return error
+    return outpost.problem
+
+
+def hold(job_id: str, number: int, attempts: list[str], dask_worker: Worker) -> int:
+    """Return the work in the new holding."""
+    outpost = _outpost(dask_worker, job_id)
+    outpost.hold(number, attempts)
+    return outpost.holdings[number].work
+
+
+async def ask(job_id: str, question: Callable[[Runs], T], dask_worker: Worker) -> dict[int, T]:
+    """Return the answer of each holding."""
+    holdings = _outpost(dask_worker, job_id).holdings
+    return await offload(lambda: {number: question(runs) for number, runs in holdings.items()})

@@ -1,0 +1,96 @@
+"""Moves a range of keys from one worker to another, over Dask's own connections.
+
+The sender merges its runs, so a reducer gets one run from each holding however many tasks made it.
+"""
+
+import asyncio
+import threading
+from collections.abc import Coroutine
+from concurrent.futures import wait
+from contextlib import closing
+from functools import partial
+from typing import Any, TypeVar
+
+from distributed import Worker
+from distributed.comm import Comm, connect
+from distributed.protocol import to_serialize
+
+from aiostream_mr.blocks import MIB, Blocks
+from aiostream_mr.cluster.messages import FETCH, Holding, HoldingLost
+from aiostream_mr.engine.threads import offload
+from aiostream_mr.errors import Stopped
+from aiostream_mr.process.pipes import POLL_SECONDS
+from aiostream_mr.shuffle.merge import Merge
+from aiostream_mr.shuffle.runs import Run, RunStore, Slice
+from aiostream_mr.shuffle.runs_kernel import new_index
+
+T = TypeVar("T")
+MESSAGE_BYTES = 2 * MIB
+CONNECT_SECONDS = 5
+
+
+async def send(comm: Comm, slices: list[Slice], store: RunStore, memory_bytes: int) -> None:
+    """Write the size of the merged slices, then their bytes, and then their index."""
+    stop, index = threading.Event(), new_index(sum(piece.work for piece in slices))
+    rest = memoryview(b"")
+
+    def next_message(blocks: Blocks) -> bytearray:
+        nonlocal rest
+        message = bytearray()
+        while len(message) < MESSAGE_BYTES and (rest := rest or next(blocks, rest)):
+            message += rest[:MESSAGE_BYTES]
+            rest = rest[MESSAGE_BYTES:]
+        return message
+
+    await comm.write(sum(piece.end - piece.start for piece in slices))
+    with closing(Merge(store, memory_bytes, stop).entries(slices, index)) as blocks:
+        while message := await offload(partial(next_message, blocks), stop.set):
+            await comm.write(to_serialize(memoryview(message)))
+    await comm.write(bytes(index))
+
+
+class Receiver:
+    """Fetches from a task's thread, through the worker's loop."""
+
+    def __init__(self, worker: Worker, store: RunStore, stop: threading.Event) -> None:
+        self._worker, self._store, self._stop = worker, store, stop
+
+    def fetch(self, job_id: str, holding: Holding, keys: tuple[bytes, bytes]) -> Run | None:
+        self._holding = holding
+        details = self._worker.connection_args
+        comm = self._await(connect(holding.address, timeout=CONNECT_SECONDS, **details))
+        try:
+            request = {"job_id": job_id, "number": holding.number, "keys": keys, "reply": False}
+            self._await(comm.write({"op": FETCH, **request}))
+            size, index = self._await(comm.read()), new_index(0)
+            blocks = self._blocks(comm, size, index)
+
+            def fill(memory: memoryview) -> int:
+                for block in blocks:
+                    memory[: len(block)] = block
+                    memory = memory[len(block) :]
+                return int(size)
+
+            if not size:
+                return None
+            return self._store.hold(size, index, fill) or self._store.spill(index, blocks)
+        finally:
+            self._worker.loop.add_callback(comm.abort)
+
+    def _blocks(self, comm: Comm, size: int, index: memoryview) -> Blocks:
+        while size:
+            block = memoryview(self._await(comm.read())).cast("B")
+            size -= len(block)
+            yield block
+        index[:] = self._await(comm.read())
+
+    def _await(self, step: Coroutine[Any, Any, T]) -> T:
+        future = asyncio.run_coroutine_threadsafe(step, self._worker.loop.asyncio_loop)
+        while not wait([future], POLL_SECONDS).done:
+            if self._stop.is_set():
+                future.cancel()
+                raise Stopped
+        try:
+            return future.result()
+        except (OSError, asyncio.CancelledError):
+            raise HoldingLost(self._holding) from None
