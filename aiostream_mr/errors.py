@@ -65,7 +65,7 @@ class ProgramError(JobError):
 
     @property
     def reason(self) -> str:
-        return self._text() + ("" if self.worker is None else f" on worker {self.worker}")
+        return str(self) + ("" if self.worker is None else f" on worker {self.worker}")
 
 
 class TaskFailed(JobError):

@@ -74,4 +74,7 @@ async def task_group() -> AsyncIterator[asyncio.TaskGroup]:
             yield group
     except BaseExceptionGroup as errors:
         first = min(errors.exceptions, key=lambda error: isinstance(error, Stopped))
-        raise first from first.__cause__
+    else:
+        return
+    # Inside the handler, the error would get as its context the group that holds it.
+    raise first

@@ -84,7 +84,7 @@ def test_a_bad_report_path_is_refused_before_the_job_runs(name):
 
 def test_a_suggested_replay_spares_the_report():
     words = ["--input", write("in", "a\n"), "--report", "r.json", "--mapper", "false"]
-    assert "run --input in --mapper false --workers" in aiomr("run", *words, status=1).stderr
+    assert "run --input in --mapper false --replay" in aiomr("run", *words, status=1).stderr
 
 
 def test_the_page_stays_small_with_thousands_of_tasks():

@@ -93,7 +93,7 @@ def test_other_writables(kind, content, text):
 def test_a_program_is_sent_bytes_as_they_are(kind):
     assert text_of(kind, typed("a"), raw_bytes=True) == typed("a")
     pairs = pairs_of([(typed("a"), b"")], kind, Writable.NULL)
-    assert as_text(pairs, raw_bytes=True) == (pairs.blocks, (Writable.TEXT, Writable.NULL))
+    assert as_text(pairs, raw_bytes=True)[:2] == (pairs.blocks, (Writable.TEXT, Writable.NULL))
 
 
 def test_text_and_null_are_left_alone():

@@ -149,7 +149,8 @@ async def test_events_tell_the_story_on_the_loops_thread():
 
     assert threads == {threading.current_thread()}
     assert [(e.task.phase, e.attempt) for e in of(mr.TaskStarted)[:2]] == [("map", 0), ("map", 1)]
-    assert len(of(mr.TaskRetried)) == 1 and len(of(mr.TaskFinished)) == 3
+    assert [event.reason for event in of(mr.TaskRetried)] == ["mapper exited with status 1"]
+    assert len(of(mr.TaskFinished)) == 3
     assert "busy" in {task.status for event in of(mr.Progress) for task in event.running}
     assert of(mr.Progress)[-1].fraction == 1
     assert of(mr.Progress)[-1].counters == result.counters == {"g": {"n": 2}}
