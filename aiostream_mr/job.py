@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from aiostream_mr.blocks import KIB
 from aiostream_mr.errors import SettingsError
+from aiostream_mr.references import reference_to
 from aiostream_mr.urls import Url, is_remote, without_file_scheme
 
 AnyPath: TypeAlias = str | os.PathLike[str]
@@ -84,8 +85,6 @@ class Job:
     def __post_init__(self) -> None:
         for role in ("mapper", "combiner", "reducer"):
             if callable(stage := getattr(self, role)):
-                from aiostream_mr.functions.reference import reference_to
-
                 object.__setattr__(self, role, reference_to(stage, role))
         if self.output is not None and is_remote(self.output):
             object.__setattr__(self, "output", Url(os.fspath(self.output)))

@@ -15,9 +15,9 @@ from aiostream_mr.formats.inputs import ITERABLE, InputFile, find_inputs
 from aiostream_mr.formats.pieces import Split, Stream, TextOptions
 from aiostream_mr.formats.splits import plan_splits
 from aiostream_mr.formats.text import is_named_bson, read_split
-from aiostream_mr.functions import PREFIX as FUNCTION_PREFIX
 from aiostream_mr.job import Job, Program, Stage
 from aiostream_mr.process.command import Command
+from aiostream_mr.references import PREFIX as FUNCTION_PREFIX
 from aiostream_mr.shuffle.ordering import Ordering, line_ordering
 from aiostream_mr.shuffle.sort_keys import SortKey, keep_groups_together, parse_sort
 
@@ -62,7 +62,7 @@ class LineDialect(Dialect):
                 return None
             assert not callable(program)  # A Job keeps only a function's name.
             if isinstance(program, str) and program.startswith(FUNCTION_PREFIX):
-                from aiostream_mr.functions.launch import Function
+                from aiostream_mr.engine.function_stage import Function
 
                 function = Function(program, role, workspace)
                 self._programs[role] = function.as_script()

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from aiostream_mr.blocks import MIB
 from aiostream_mr.errors import InputError, SettingsError
-from aiostream_mr.functions import LOADING_VARIABLE
 from aiostream_mr.job import AnyPath, Job, Program, Shipped, source_of
 from aiostream_mr.process.command import Command, prepare
+from aiostream_mr.references import LOADING_VARIABLE
 from aiostream_mr.urls import is_remote
 
 # A copy can be made executable, and a copied script imports its shipped neighbours.

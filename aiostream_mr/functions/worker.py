@@ -5,9 +5,9 @@ import os
 import sys
 import time
 
-from aiostream_mr.functions import FILE_MODULE, LOADING_VARIABLE
 from aiostream_mr.functions.emit_kernel import BadRecord, Emitter
 from aiostream_mr.functions.stages_kernel import Mapping, Reducing
+from aiostream_mr.references import FILE_MODULE, LOADING_VARIABLE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

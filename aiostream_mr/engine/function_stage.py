@@ -8,10 +8,9 @@ from pathlib import Path
 from aiostream_mr.blocks import BLOCK_BYTES, KIB
 from aiostream_mr.engine.workspace import Workspace
 from aiostream_mr.errors import SettingsError
-from aiostream_mr.functions import PREFIX
-from aiostream_mr.functions.reference import Reference
 from aiostream_mr.job import Job
 from aiostream_mr.process.command import Command
+from aiostream_mr.references import PREFIX, Reference
 
 # The worker must be this copy of aiomr, whether or not it is installed.
 _START = (

@@ -2,10 +2,18 @@
 
 import os
 import sys
-from collections.abc import Callable
 
 from aiostream_mr.errors import SettingsError
-from aiostream_mr.functions import FILE_MODULE, PREFIX
+
+TYPE_CHECKING = False  # Every worker imports this module, so it leaves `typing` alone.
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+PREFIX = "py:"
+# Set while a worker loads the user's module, which must not start a job at that moment.
+LOADING_VARIABLE = "AIOMR_LOADING_FUNCTION"
+# A file is loaded under this name, so that its `if __name__ == "__main__":` block does not run.
+FILE_MODULE = "__aiomr_main__"
 
 
 class Reference(str):
@@ -14,7 +22,7 @@ class Reference(str):
     search_path: tuple[str, ...] = ()
 
 
-def reference_to(function: Callable[..., object], role: str) -> Reference:
+def reference_to(function: "Callable[..., object]", role: str) -> Reference:
     name = getattr(function, "__qualname__", "")
     module = sys.modules.get(getattr(function, "__module__", ""))
     found: object = module
