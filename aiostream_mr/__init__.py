@@ -8,8 +8,29 @@ if TYPE_CHECKING:
     from aiostream_mr.engine.blocking import run_sync as run_sync
     from aiostream_mr.engine.stream import Lines as Lines
     from aiostream_mr.engine.stream import stream as stream
-    from aiostream_mr.errors import *  # noqa: F403
-    from aiostream_mr.events import *  # noqa: F403
+    from aiostream_mr.errors import InputError as InputError
+    from aiostream_mr.errors import JobError as JobError
+    from aiostream_mr.errors import MachineError as MachineError
+    from aiostream_mr.errors import OutputClosed as OutputClosed
+    from aiostream_mr.errors import OutputError as OutputError
+    from aiostream_mr.errors import RecordError as RecordError
+    from aiostream_mr.errors import SettingsError as SettingsError
+    from aiostream_mr.errors import TaskFailed as TaskFailed
+    from aiostream_mr.events import Event as Event
+    from aiostream_mr.events import JobStarted as JobStarted
+    from aiostream_mr.events import KeyShare as KeyShare
+    from aiostream_mr.events import Notice as Notice
+    from aiostream_mr.events import Partitioned as Partitioned
+    from aiostream_mr.events import PhaseStarted as PhaseStarted
+    from aiostream_mr.events import Progress as Progress
+    from aiostream_mr.events import Result as Result
+    from aiostream_mr.events import RunningTask as RunningTask
+    from aiostream_mr.events import Task as Task
+    from aiostream_mr.events import TaskFinished as TaskFinished
+    from aiostream_mr.events import TaskRetried as TaskRetried
+    from aiostream_mr.events import TaskStarted as TaskStarted
+    from aiostream_mr.events import TaskStderr as TaskStderr
+    from aiostream_mr.events import Timings as Timings
     from aiostream_mr.job import Job as Job
 
 # Names are imported on first use, so that small commands need not load asyncio.
@@ -19,9 +40,8 @@ _NAMES = {
     "engine.stream": "Lines stream",
     "errors": "InputError JobError MachineError OutputClosed OutputError RecordError "
     "SettingsError TaskFailed",
-    "events": "Event JobStarted Notice PhaseStarted Result Task TaskFinished TaskRetried "
-    "KeyShare Partitioned Progress RunningTask "
-    "TaskStarted TaskStderr Timings",
+    "events": "Event JobStarted KeyShare Notice Partitioned PhaseStarted Progress Result "
+    "RunningTask Task TaskFinished TaskRetried TaskStarted TaskStderr Timings",
     "job": "Job",
 }
 _HOMES = {name: home for home, names in _NAMES.items() for name in names.split()}
