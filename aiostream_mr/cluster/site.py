@@ -63,7 +63,7 @@ class ClusterSite(Site):
 
     def plan(self) -> list[Split | Stream]:
         splits = [item for item in super().plan() if isinstance(item, Split)]
-        files = list(dict.fromkeys(piece.file for split in splits for piece in split.pieces))
+        files = list(dict.fromkeys(file for split in splits for file in split.files))
         for file in files:
             if file.size is None:
                 raise SettingsError(f"{file.name} has no size, so it cannot be used with --cluster")

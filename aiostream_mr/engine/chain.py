@@ -23,6 +23,7 @@ from aiostream_mr.engine.variables import NOT_INHERITED
 from aiostream_mr.engine.workspace import Workspace, make_workspace
 from aiostream_mr.errors import JobError, SettingsError, TaskFailed
 from aiostream_mr.events import Event, Notice, Result, Timings, nested
+from aiostream_mr.formats.inputs import is_glob
 from aiostream_mr.formats.pieces import Split, Stream
 from aiostream_mr.job import Job, source_of
 from aiostream_mr.process.machine import require_child_statuses
@@ -163,8 +164,10 @@ class Chain:
             if is_remote(path):
                 return False
             real = Path(os.path.realpath(job.resolve(path)))
-            is_glob = bool({*"*?["} & {*os.fspath(path)})
-            return any(is_glob or real.is_relative_to(output) for output in self._outputs.values())
+            is_pattern = is_glob(os.fspath(path))
+            return any(
+                is_pattern or real.is_relative_to(output) for output in self._outputs.values()
+            )
 
         files = [file for file in job.files if not may_be_future(source_of(file))]
         if not job.reads_files:

@@ -55,10 +55,8 @@ class Overwrite:
 
     def spare_inputs(self, plan: list[Split | Stream]) -> None:
         if os.path.exists(self._path):
-            for item in plan:
-                readers = item.pieces if isinstance(item, Split) else [item]
-                found = [reader.file for reader in readers]
-                self._spare("the input", [file.path for file in found if not file.remote])
+            paths = [file.path for item in plan for file in item.files if not file.remote]
+            self._spare("the input", paths)
 
     def swap_in(self, folder: str) -> None:
         """Put folder in the old output's place, and that in folder's."""

@@ -15,6 +15,7 @@ from aiostream_mr.engine.output import Output, part_name, side_file_clash, unrea
 from aiostream_mr.engine.overwrite import SUCCESS
 from aiostream_mr.engine.tasks import Tasks
 from aiostream_mr.errors import OutputError, Stopped
+from aiostream_mr.formats.inputs import is_glob
 from aiostream_mr.formats.remote import RemoteError, Store, in_parallel
 from aiostream_mr.process.orphans import remove_tree
 from aiostream_mr.urls import bare, is_web, links
@@ -44,7 +45,7 @@ class RemoteOutput(Output):
         self.path, self._side_root = bare(url).rstrip("/"), side_root
         if is_web(url) or len(links(url)) > 1:
             raise OutputError(f"the output {self.path} cannot be an HTTP or a chained URL")
-        if {*"*?["} & {*self.path.split("/", 3)[-1]}:  # Drivers expand these when they remove.
+        if is_glob(self.path.split("/", 3)[-1]):  # Drivers expand these when they remove.
             raise OutputError(f"the remote output {self.path} cannot have *, ? or [ in its name")
         with self._errors():
             self._store = Store(url)

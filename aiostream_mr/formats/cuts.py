@@ -7,8 +7,9 @@ from collections.abc import Callable
 from contextlib import closing
 from itertools import pairwise
 
-from aiostream_mr.blocks import KIB, in_memory
+from aiostream_mr.blocks import KIB
 from aiostream_mr.formats.inputs import InputFile
+from aiostream_mr.formats.marks import read_bytes
 from aiostream_mr.formats.pieces import Piece, TextOptions
 from aiostream_mr.formats.raw import read_raw
 from aiostream_mr.formats.text import HEAD_BYTES, check_is_text, open_records, read_header
@@ -22,7 +23,7 @@ def cut_file(file: InputFile, options: TextOptions, aim: Callable[[int], int]) -
     assert file.size is not None
     delimiter = options.delimiter or b"\n"
     if not options.delimiter:
-        check_is_text(_read(file, 0, min(HEAD_BYTES, file.size)), file.name, options)
+        check_is_text(read_bytes(file, 0, HEAD_BYTES), file.name, options)
     header_end = _record_end(file, delimiter, 1) if options.header else 0
 
     def least_end(start: int) -> int:
@@ -64,7 +65,7 @@ def _record_end(file: InputFile, delimiter: bytes, least: int, give_up: int = sy
     step = REMOTE_WINDOW_BYTES if file.remote else WINDOW_BYTES
     for at in range(max(0, least - width), min(file.size, give_up), step):
         start = max(0, at - width)
-        window = _read(file, start, min(file.size, at + step + width))
+        window = read_bytes(file, start, at + step + width)
         if match := pattern.search(window, at - start):
             return start + match.end()
     return file.size
@@ -78,11 +79,6 @@ def _certain_delimiter(delimiter: bytes) -> re.Pattern[bytes]:
         if delimiter.startswith(delimiter[shift:])
     ]
     return re.compile(re.escape(delimiter) + b"".join(overlaps))
-
-
-def _read(file: InputFile, start: int, end: int) -> bytes:
-    raw = read_raw(Piece(file, start, end - start), threading.Event())
-    return b"".join(map(bytes, in_memory(raw)))
 
 
 def _header(file: InputFile, options: TextOptions) -> bytes:

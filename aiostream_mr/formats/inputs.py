@@ -79,7 +79,7 @@ def _expand(pattern: str, folder: Root) -> list[InputFile]:
         raise InputError(repr(pattern), "is not a file name")
     if pattern == STDIN or (pattern == "-" and not _is_there("-", folder)):
         return [InputFile(STDIN, STDIN, None)]
-    if not _is_glob(pattern) or _is_there(pattern, folder):
+    if not is_glob(pattern) or _is_there(pattern, folder):
         return list(_files_at(pattern, folder, recursive=False))
     base, parts = split_pattern(pattern, folder)
     if pattern.endswith("/"):
@@ -100,7 +100,7 @@ def _is_there(name: str, folder: Root) -> bool:
         return False
 
 
-def _is_glob(text: str) -> bool:
+def is_glob(text: str) -> bool:
     return any(mark in text for mark in "*?[")
 
 
@@ -109,7 +109,7 @@ def _matches(base: str, parts: list[str], folder: Root) -> Iterator[str]:
     if not parts:
         if name_exists(base, folder):
             yield base or "."
-    elif not _is_glob(parts[0]):
+    elif not is_glob(parts[0]):
         yield from _matches(os.path.join(base, parts[0]), parts[1:], folder)
     elif is_folder(base, folder):
         yield from _matches_among_entries(base, parts[0], parts[1:], folder)

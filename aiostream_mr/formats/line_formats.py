@@ -83,7 +83,7 @@ class NLines(LineFormat):
         return [Piece(file, 0, None)]
 
     def replan(self, item: Split | Stream) -> list[Split | Stream]:
-        file = item.file if isinstance(item, Stream) else item.pieces[0].file
+        file = item.files[0]
         if file.size is None or codec_for(file.path):
             raise InputError(file.name, "--input-format nline needs a plain, regular file")
         return [Split((piece,)) for piece in cut_by_lines(file, self._lines_per_task, CR)]

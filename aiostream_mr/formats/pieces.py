@@ -17,12 +17,20 @@ class Piece(NamedTuple):
 class Split(NamedTuple):
     pieces: tuple[Piece, ...]  # Several only for packed files.
 
+    @property
+    def files(self) -> list[InputFile]:
+        return [piece.file for piece in self.pieces]
+
 
 class Stream(NamedTuple):
     """An input that is decoded once and fanned out in chunks."""
 
     file: InputFile
     chunk_bytes: int | None  # None lets the sizes follow the data.
+
+    @property
+    def files(self) -> list[InputFile]:
+        return [self.file]
 
 
 class TextOptions(NamedTuple):

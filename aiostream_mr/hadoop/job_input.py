@@ -7,6 +7,7 @@ from aiostream_mr.errors import InputError, SettingsError
 from aiostream_mr.formats.codecs import codec_for
 from aiostream_mr.formats.input_formats import InputFormat, XmlInput, cut_by_lines, input_format
 from aiostream_mr.formats.inputs import InputFile
+from aiostream_mr.formats.marks import LAST_SPLIT_SLACK
 from aiostream_mr.formats.pairs import TEXTS, Types
 from aiostream_mr.formats.pieces import Piece, Split, Stream
 from aiostream_mr.formats.splits import (
@@ -21,7 +22,6 @@ from aiostream_mr.hadoop.classes import BSON_FORMAT
 from aiostream_mr.hadoop.settings import Settings
 
 LOCAL_BLOCK_BYTES = 32 * MIB
-LAST_SPLIT_SLACK = 1.1
 
 
 def record_delimiter(settings: Settings) -> bytes | None:

@@ -17,7 +17,6 @@ from aiostream_mr.engine.resume.state import State, digest, state_path
 from aiostream_mr.engine.scratch import Scratch
 from aiostream_mr.engine.workspace import Workspace
 from aiostream_mr.events import Result, Timings
-from aiostream_mr.formats.pieces import Split
 from aiostream_mr.job import Job
 
 COUNTS = ("counters", "map_tasks", "reduce_tasks", "spills", "spilled_bytes", "extra_merges")
@@ -90,11 +89,7 @@ class KeptSteps:
         others = {path for step, named in self._named.items() if step != number for path in named}
         # The step itself gives the notices, when it runs.
         phases = fingerprints(job, dialect, workspace, lambda text: None, others).values()
-        files = [
-            reader.file
-            for item in dialect.plan(1)
-            for reader in (item.pieces if isinstance(item, Split) else [item])
-        ]
+        files = [file for item in dialect.plan(1) for file in item.files]
         stamps = {Path(file.path): stamp(file.path) for file in files if not file.remote}
         inputs = [(file.path, stamps.get(Path(file.path)) or input_version(file)) for file in files]
         self._watched = [*phases, Fingerprint(digest(inputs), set(), stamps)]
