@@ -178,6 +178,10 @@ class Job:
         return self.inputs
 
     @property
+    def tmp_path(self) -> str | None:
+        return None if self.tmp_dir is None else self.resolve(self.tmp_dir)
+
+    @property
     def reads_files(self) -> bool:
         return self.inputs is not None and self.data is None
 

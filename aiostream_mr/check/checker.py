@@ -42,8 +42,7 @@ async def check(subject: Subject, most_records: int) -> list[Verdict]:
     """Raises a JobError if the job fails as it stands."""
     job, job_id, stop = subject.job, new_job_id(), threading.Event()
     with Watchdog(f"AIOMR_CHECK={job_id}") as watchdog:
-        parent = None if job.tmp_dir is None else job.resolve(job.tmp_dir)
-        scratch = Scratch(parent, f"aiomr-check-{job_id}", watchdog)
+        scratch = Scratch(job.tmp_path, f"aiomr-check-{job_id}", watchdog)
         try:
             await offload(partial(subject.take_sample, most_records, stop), stop.set)
             return await Checker(subject, Runner(subject, scratch)).verdicts()

@@ -48,10 +48,8 @@ class Runner:
 
     async def run_afresh(self, variation: Variation) -> Outcome:
         trial = Trial(self._subject, variation, self._scratch.new_path)
-        try:
+        with self._scratch.errors():
             folder = self._scratch.new_path()
-        except OSError as error:
-            raise self._scratch.failure(error) from None
         job = replace(
             self._subject.varied(trial),
             output=folder,

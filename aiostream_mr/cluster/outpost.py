@@ -39,7 +39,7 @@ class WorkerSite(Site):
         spare = int(limit * MEMORY_SHARE) - psutil.Process().memory_info().rss - MEMORY_MARGIN
         memory = setup.job.memory_bytes or max(spare, LEAST_MEMORY)
         job = setup.job
-        tmp_dir = worker.local_directory if job.tmp_dir is None else job.resolve(job.tmp_dir)
+        tmp_dir = job.tmp_path or worker.local_directory
         # Sending to other workers takes as many slots again.
         budget = MemoryBudget(memory, 2 * worker.state.nthreads)
         super().__init__(replace(job, tmp_dir=tmp_dir, overwrite=False), setup.job_id, budget)

@@ -19,7 +19,7 @@ from aiostream_mr.engine.overwrite import Overwrite
 from aiostream_mr.engine.scratch import Scratch
 from aiostream_mr.engine.site import new_job_id
 from aiostream_mr.engine.threads import offload
-from aiostream_mr.engine.variables import NOT_INHERITED
+from aiostream_mr.engine.variables import inherited_variables
 from aiostream_mr.engine.workspace import Workspace, make_workspace
 from aiostream_mr.errors import JobError, SettingsError, TaskFailed
 from aiostream_mr.events import Event, Notice, Result, Timings, nested
@@ -79,9 +79,8 @@ class Chain:
         """Raise whatever a step can be known to raise before any has run."""
         self._watchdog = self._cleanup.enter_context(Watchdog(f"AIOMR_JOB={self._name}"))
         for number, job in self._jobs.items():
-            tmp_dir = None if job.tmp_dir is None else job.resolve(job.tmp_dir)
             with _blaming(number):
-                scratch = Scratch(tmp_dir, f"aiomr-{self._name}-{number}", self._watchdog)
+                scratch = Scratch(job.tmp_path, f"aiomr-{self._name}-{number}", self._watchdog)
             self._scratches[number] = scratch
             self._cleanup.callback(scratch.remove)
         if self._resumes:
@@ -131,17 +130,13 @@ class Chain:
         self._cleanup.close()
 
     def _new_path(self, number: int) -> str:
-        try:
+        with self._scratches[number].errors():
             return self._scratches[number].new_path()
-        except OSError as error:
-            raise self._scratches[number].failure(error) from None
 
     def _prepare(self, number: int, job: Job) -> tuple[Dialect, Workspace]:
-        env = {name: value for name, value in os.environ.items() if name not in NOT_INHERITED}
-        try:
-            workspace = make_workspace(job, {**env, **job.env}, partial(self._new_path, number))
-        except OSError as error:
-            raise self._scratches[number].failure(error) from None
+        env = {**inherited_variables(), **job.env}
+        with self._scratches[number].errors():
+            workspace = make_workspace(job, env, partial(self._new_path, number))
         return (job.dialect or LineDialect)(job, workspace), workspace
 
     def _check_settings(self, number: int) -> None:

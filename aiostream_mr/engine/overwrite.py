@@ -49,8 +49,8 @@ class Overwrite:
         self._spare("the input", [job.resolve(pattern) for pattern in patterns])
         self._spare("the shipped file", [file.source for file in shipped_files(job)])
         self._spare("the launch folder", [os.path.abspath(job.folder)])
-        if job.tmp_dir is not None:
-            self._spare("the --tmp-dir", [job.resolve(job.tmp_dir)])
+        if job.tmp_path:
+            self._spare("the --tmp-dir", [job.tmp_path])
         self._check()
 
     def spare_inputs(self, plan: list[Split | Stream]) -> None:

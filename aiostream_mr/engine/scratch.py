@@ -4,7 +4,8 @@ import errno
 import itertools
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from aiostream_mr.errors import MachineError, SettingsError
 from aiostream_mr.process.machine import is_in_ram
@@ -72,6 +73,13 @@ class Scratch:
             f"cannot write scratch files in {self.parent}: {error.strerror}. "
             f"{remedy}, or raise --memory."
         )
+
+    @contextmanager
+    def errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise self.failure(error) from None
 
     def remove(self) -> None:
         if self._folder is not None:

@@ -17,7 +17,11 @@ from aiostream_mr.engine.replay import Replay
 from aiostream_mr.engine.scratch import Scratch
 from aiostream_mr.engine.slots import Cores
 from aiostream_mr.engine.tasks import Tasks
-from aiostream_mr.engine.variables import NOT_INHERITED, file_uri, task_variables
+from aiostream_mr.engine.variables import (
+    file_uri,
+    inherited_variables,
+    task_variables,
+)
 from aiostream_mr.engine.workspace import make_workspace
 from aiostream_mr.formats.pieces import Piece, Split, Stream
 from aiostream_mr.job import Job
@@ -70,16 +74,13 @@ class Site:
         replaces = job.overwrite and job.output is not None and not self.replay
         self.overwrite = Overwrite(job) if replaces else None
         self._watchdog = self._cleanup.enter_context(Watchdog(self._marker))
-        tmp_dir = None if job.tmp_dir is None else job.resolve(job.tmp_dir)
-        self.scratch = Scratch(tmp_dir, self.name, self._watchdog)
+        self.scratch = Scratch(job.tmp_path, self.name, self._watchdog)
         self._cleanup.callback(self.scratch.remove)
         self.store = RunStore(self.budget, self.scratch.new_spill_path)
         self._cleanup.callback(self.store.close)
-        self._inherited = {k: v for k, v in os.environ.items() if k not in NOT_INHERITED}
-        try:
+        self._inherited = inherited_variables()
+        with self.scratch.errors():
             self._open_workspace()
-        except OSError as error:
-            raise self.scratch.failure(error) from None
         self.dialect: Dialect = (job.dialect or LineDialect)(self.job, self._workspace)
         self.output = self._open_output(consumer)
         tasks = Tasks
@@ -137,10 +138,8 @@ class Site:
         from aiostream_mr.engine.remote_output import RemoteOutput
 
         assert self.job.output is not None
-        try:
+        with self.scratch.errors():
             return RemoteOutput(os.fspath(self.job.output), self.job_id, self.scratch.new_path())
-        except OSError as error:
-            raise self.scratch.failure(error) from None
 
     def new_attempt(
         self,

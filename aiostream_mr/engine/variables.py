@@ -1,5 +1,7 @@
 """The variables through which Hadoop tells a task who it is."""
 
+import os
+
 from aiostream_mr.engine.attempt import Work
 from aiostream_mr.events import Task
 from aiostream_mr.formats.fanout import Chunk
@@ -18,6 +20,10 @@ OLD_NAMES = {
 }
 # Unbuffered Python scripts run many times slower, and an outer job's task variables would lie.
 NOT_INHERITED = {"PYTHONUNBUFFERED", *OLD_NAMES, *OLD_NAMES.values()}
+
+
+def inherited_variables() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in NOT_INHERITED}
 
 
 def file_uri(path: str) -> str:
