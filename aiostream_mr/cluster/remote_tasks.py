@@ -30,11 +30,10 @@ class Mapped(NamedTuple):
 
 
 class RemoteTasks:
-    """Stands in for `Tasks`. A local Attempt mirrors the real one on the worker."""
+    """The site's performer. A local Attempt mirrors the real one on the worker."""
 
     def __init__(self, site: Site, connection: Connection) -> None:
         self._site, self._connection, self._local = site, connection, site.tasks
-        self.is_map_only = site.tasks.is_map_only
         self._mirrors: dict[str, Attempt] = {}
         self._addresses: dict[str, str] = {}  # By attempt name.
         self._spills: dict[str, tuple[int, int, int]] = {}
@@ -69,7 +68,7 @@ class RemoteTasks:
     def accept(self, attempt: Attempt) -> None:
         self._local.accept(attempt)
         address = self._addresses.pop(attempt.name)
-        if attempt.task.phase == "map" and not self.is_map_only:
+        if attempt.task.phase == "map" and not self._local.is_map_only:
             self._unheld.append(Mapped(attempt.work, attempt.number, attempt.name, address))
 
     def discard(self, attempt: Attempt) -> None:

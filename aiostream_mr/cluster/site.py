@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from operator import methodcaller
-from typing import Any, cast
+from typing import Any
 
 from aiostream_mr.cluster import plugins, shipping
 from aiostream_mr.cluster.connection import Connection
@@ -15,7 +15,6 @@ from aiostream_mr.cluster.remote_tasks import RemoteTasks
 from aiostream_mr.engine.ordered_output import Consumer
 from aiostream_mr.engine.site import Site
 from aiostream_mr.engine.slots import Cores
-from aiostream_mr.engine.tasks import Tasks
 from aiostream_mr.errors import JobError, MachineError, SettingsError
 from aiostream_mr.formats.pieces import Split, Stream
 from aiostream_mr.job import MIN_MEMORY_BYTES, Job
@@ -54,8 +53,7 @@ class ClusterSite(Site):
         workers = self._connection.survey()
         self.budget.workers = self.job.workers or workers
         self.cores = Cores(self.budget.workers)
-        self._remote = RemoteTasks(self, self._connection)
-        self.tasks = cast(Tasks, self._remote)
+        self.performer = self._remote = RemoteTasks(self, self._connection)
         job, shipped = shipping.pack(self._job_for_workers)
         output = None if job.has_remote_output else self.output
         setup = Setup(job, self.job_id, output, self.job_variables, shipped)
@@ -77,7 +75,7 @@ class ClusterSite(Site):
 
     def map_output(self, runs: Sequence[Run], stop: threading.Event) -> MapOutput:
         self._remote.holdings(stop)
-        return SpreadRuns(self.dialect.ordering, self._remote.work, self._ask)
+        return SpreadRuns(self.dialect.ordering, sum(self._remote.work.values()), self._ask)
 
     def _ask(self, question: Callable[[Runs], Any]) -> dict[Holding, Any]:
         """A worker that has just died gives no answer, which costs only balance."""
@@ -97,11 +95,10 @@ class SpreadRuns:
     def __init__(
         self,
         ordering: Ordering,
-        work: dict[Holding, int],
+        work: int,
         ask: Callable[[Callable[[Runs], Any]], dict[Holding, Any]],
     ) -> None:
-        self.ordering, self._work, self._ask = ordering, dict(work), ask
-        self.work = sum(work.values())
+        self.ordering, self.work, self._ask = ordering, work, ask
 
     def sample_groups(self, count: int) -> Counter[bytes]:
         return self._pooled("sample_groups", count)

@@ -60,7 +60,7 @@ class Dispatcher:
         attempt = recalled or await self._win(work, slot)
         if site.keeper and not recalled:
             await offload(partial(site.keeper.keep, attempt))
-        await offload(partial(site.tasks.accept, attempt), attempt.stop.set)
+        await offload(partial(site.performer.accept, attempt), attempt.stop.set)
         if attempt.runs:
             self._runs[work.place] = attempt.runs
         self.counters.update(attempt.counters)
@@ -196,12 +196,12 @@ class Dispatcher:
         announcer.tell(TaskStarted(work.task, number, slot, work.describe(), announcer.now))
         self.live.append(attempt)
         try:
-            perform = partial(site.tasks.perform, attempt, self.memory_bytes)
+            perform = partial(site.performer.perform, attempt, self.memory_bytes)
             await offload(perform, attempt.supervision.kill)
         except BaseException:
             self.live.remove(attempt)
             site.has_killed = True
-            await offload(partial(site.tasks.discard, attempt))
+            await offload(partial(site.performer.discard, attempt))
             raise
         finally:
             self.lingering.dismiss(attempt)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from aiostream_mr.engine.attempt import Attempt, Work
 from aiostream_mr.engine.dialect import Dialect
@@ -42,6 +42,16 @@ OUTPUT_VARIABLE = "mapreduce_output_fileoutputformat_outputdir"
 
 def new_job_id() -> str:
     return f"job_{int.from_bytes(os.urandom(6)) + 10**15}_0001"
+
+
+class Performer(Protocol):
+    """Makes a job's attempts: `Tasks` on this machine, or a cluster's workers. Methods block."""
+
+    def perform(self, attempt: Attempt, memory_bytes: int) -> None: ...
+
+    def accept(self, attempt: Attempt) -> None: ...
+
+    def discard(self, attempt: Attempt) -> None: ...
 
 
 class Site:
@@ -89,6 +99,7 @@ class Site:
 
             tasks = UploadingTasks
         self.tasks = tasks(self.dialect, self.store, self.scratch, self.output, job.reducers == 0)
+        self.performer: Performer = self.tasks
         self._pipe_bytes = machine.pipe_bytes(PIPES_PER_TASK * self.budget.workers)
 
     def _open_workspace(self) -> None:
