@@ -2,22 +2,21 @@
 
 import asyncio
 import threading
-from collections.abc import AsyncIterable, AsyncIterator, Iterable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 from itertools import pairwise
 
-from aiostream_mr.blocks import BLOCK_BYTES, MIB
+from aiostream_mr.blocks import MIB
 from aiostream_mr.engine.announcer import Announcer
 from aiostream_mr.engine.attempt import Source, Work
-from aiostream_mr.engine.channel import Channel, batched
+from aiostream_mr.engine.dealing import deal
 from aiostream_mr.engine.dispatcher import Dispatcher
 from aiostream_mr.engine.meter import Load, Meter, load_of
 from aiostream_mr.engine.site import Site
 from aiostream_mr.engine.threads import offload, task_group, wind_up
 from aiostream_mr.events import KeyShare, Notice, Partitioned, Phase, PhaseStarted, Task
-from aiostream_mr.formats.fanout import Chunk, Fanout
-from aiostream_mr.formats.lines import at_most
+from aiostream_mr.formats.fanout import Chunk
 from aiostream_mr.formats.pieces import Split, Stream
 from aiostream_mr.shuffle.partition import MapOutput, Runs, choose_cuts, largest_keys
 
@@ -166,38 +165,14 @@ class Phases:
         self._unaccepted.release()
 
     async def _fan_out(self, stream: Stream, index: int) -> None:
-        """Decode a stream once, starting a task on each chunk before filling it."""
-        site, stop = self._site, threading.Event()
-        data, channel, source = site.job.data, Channel(), None
-        if data is not None:
-            is_async = isinstance(data, AsyncIterable)
-            pieces = (
-                batched(data, stop)
-                if isinstance(data, Iterable) and not is_async
-                else channel.blocks_in_thread(stop)
-            )
-            source = at_most(BLOCK_BYTES, pieces)
-        options, new_path = site.dialect.text_options, site.scratch.new_path
-        fanout = Fanout(stream, options, site.workers, new_path, stop, source=source)
+        async def start(group: asyncio.TaskGroup, chunk: Chunk) -> None:
+            await self._start_map(group, chunk, (index, chunk.number))
 
-        def fill(chunk: Chunk) -> None:
-            before = fanout.fraction
-            fanout.fill(chunk)
-            weight = load_of(stream).weight * (fanout.fraction - before)
+        def weigh(chunk: Chunk, share: float) -> None:
+            weight = load_of(stream).weight * share
             self._meter.loads[index, chunk.number] = Load(weight, chunk.length)
 
         try:
-            async with task_group() as group:
-                if isinstance(data, AsyncIterable):
-                    group.create_task(channel.fill_from(data))
-                while chunk := await offload(fanout.next_chunk, stop.set):
-                    if site.keeper:  # It knows a chunk by its content.
-                        await offload(partial(fill, chunk), stop.set)
-                    await self._start_map(group, chunk, (index, chunk.number))
-                    if not site.keeper:
-                        await offload(partial(fill, chunk), stop.set)
-        except OSError as error:
-            raise site.tasks.explain(error) from error
+            await deal(self._site, stream, start, weigh)
         finally:
-            await offload(fanout.close)
             self._open_streams.release()
