@@ -1,5 +1,7 @@
 """What can go wrong with a job, by whose fault it is."""
 
+OUT_OF_MEMORY = "out of memory. Use a smaller --memory or fewer --workers, or raise `ulimit -v`."
+
 
 class JobError(Exception):
     """The base of every error that aiomr raises."""

@@ -54,7 +54,7 @@ def zsh() -> Iterator[str]:
 
     yield "_aiomr() {\n  local -a choices"
     yield '  case "$CURRENT:$words[2]:$PREFIX" in'
-    yield f"    2:*) {choices([(name, text) for name, (_, text) in COMMANDS.items()])} ;;"
+    yield f"    2:*) {choices(list(COMMANDS.items()))} ;;"
     yield f"    3:completion:*) choices=({' '.join(SHELLS)}) ;;"
     for command, flags in flags_by_command().items():
         yield f"    *:{command}:-*) {choices([(flag.name, flag.help) for flag in flags])} ;;"
@@ -66,7 +66,7 @@ def fish() -> Iterator[str]:
     def quoted(text: str) -> str:
         return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
 
-    for name, (_, text) in COMMANDS.items():
+    for name, text in COMMANDS.items():
         yield f"complete -c aiomr -f -n __fish_use_subcommand -a {name} -d {quoted(text)}"
     after = "complete -c aiomr -n '__fish_seen_subcommand_from {}'".format
     yield f"{after('completion')} -f -a '{' '.join(SHELLS)}'"

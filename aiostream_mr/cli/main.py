@@ -8,15 +8,15 @@ from importlib import import_module
 
 from aiostream_mr import __version__
 from aiostream_mr.cli.terminal import say
-from aiostream_mr.errors import JobError, OutputClosed, SettingsError
+from aiostream_mr.errors import OUT_OF_MEMORY, JobError, OutputClosed, SettingsError
 
 COMMANDS = {
-    "run": ("run", "Run a job"),
-    "streaming": ("streaming", "Run a job from Hadoop Streaming's command line"),
-    "pipes": ("pipes", "Run a Hadoop Pipes program"),
-    "shim": ("shim", "Write hadoop, hdfs, yarn and mapred commands for existing scripts"),
-    "check": ("check", "Find what a job wrongly depends on, from a sample"),
-    "completion": ("completion", "Print tab completion for bash, zsh or fish"),
+    "run": "Run a job",
+    "streaming": "Run a job from Hadoop Streaming's command line",
+    "pipes": "Run a Hadoop Pipes program",
+    "shim": "Write hadoop, hdfs, yarn and mapred commands for existing scripts",
+    "check": "Find what a job wrongly depends on, from a sample",
+    "completion": "Print tab completion for bash, zsh or fish",
 }
 EXAMPLES = """\
 examples:
@@ -27,7 +27,7 @@ FAILED, BAD_USAGE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 
 
 def usage() -> str:
-    commands = "".join(f"  {name:<12}{summary}\n" for name, (_, summary) in COMMANDS.items())
+    commands = "".join(f"  {name:<12}{summary}\n" for name, summary in COMMANDS.items())
     return (
         f"{EXAMPLES}\nusage: aiomr COMMAND [OPTIONS]\n\n{commands}\n"
         "`aiomr COMMAND --help` describes a command."
@@ -45,7 +45,7 @@ def dispatch(words: list[str]) -> int:
         problem = f"unknown command {words[0]!r}" if words else "no command given"
         raise SettingsError(f"{problem}\n\n{usage()}")
     gc.disable()  # Collecting during imports finds nothing, and takes several milliseconds.
-    module = import_module(f"aiostream_mr.cli.{COMMANDS[words[0]][0]}")
+    module = import_module(f"aiostream_mr.cli.{words[0]}")
     gc.freeze()
     gc.enable()
     status: int = module.main(words[1:])
@@ -67,7 +67,7 @@ def main() -> None:
     except (MemoryError, ImportError) as error:
         if isinstance(error, ImportError) and "failed to map" not in str(error):
             raise
-        say("aiomr: out of memory. Raise `ulimit -v`, or use a smaller --memory.")
+        say(f"aiomr: {OUT_OF_MEMORY}")
         status = FAILED
     except SystemExit as leaving:
         status = int(leaving.code or 0)

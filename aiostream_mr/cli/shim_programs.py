@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import Any, TextIO, cast
 
 from aiostream_mr import __version__
+from aiostream_mr.cli.main import FAILED
 from aiostream_mr.cli.terminal import printable, say
 from aiostream_mr.errors import SettingsError
 from aiostream_mr.hadoop.shim.configuration import configured_default, read_generic
@@ -16,7 +17,6 @@ from aiostream_mr.hadoop.shim.fs import run_fs
 from aiostream_mr.hadoop.shim.install import JAR, ROOT, VERSION
 from aiostream_mr.hadoop.shim.namespace import Namespace
 
-FAILED = 1
 SUBCOMMANDS = {
     "hadoop": "fs dfs jar streaming pipes dfsadmin classpath version",
     "hdfs": "dfs dfsadmin classpath version",

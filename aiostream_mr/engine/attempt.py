@@ -13,7 +13,8 @@ from aiostream_mr.formats.lines import whole_lines
 from aiostream_mr.formats.pieces import Split
 from aiostream_mr.formats.selection import Selection
 from aiostream_mr.process.command import Command
-from aiostream_mr.process.program import Supervision, run_program
+from aiostream_mr.process.program import run_program
+from aiostream_mr.process.supervision import Supervision
 from aiostream_mr.shuffle.budget import MemoryBudget
 from aiostream_mr.shuffle.runs import Run, Slice
 

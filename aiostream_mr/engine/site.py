@@ -26,8 +26,9 @@ from aiostream_mr.engine.workspace import make_workspace
 from aiostream_mr.formats.pieces import Piece, Split, Stream
 from aiostream_mr.job import Job
 from aiostream_mr.process import machine
-from aiostream_mr.process.program import Supervision
-from aiostream_mr.process.watchdog import Watchdog, sweep
+from aiostream_mr.process.orphans import sweep
+from aiostream_mr.process.supervision import Supervision
+from aiostream_mr.process.watchdog import Watchdog
 from aiostream_mr.shuffle.budget import MemoryBudget
 from aiostream_mr.shuffle.partition import MapOutput, Runs
 from aiostream_mr.shuffle.runs import Run, RunStore

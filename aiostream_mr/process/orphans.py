@@ -9,7 +9,7 @@ import sys
 import time
 
 # Each message is one of these bytes, then a group id or a path, then NUL.
-WATCH_GROUP, FORGET_GROUP, WATCH_PATH, FORGET_PATH = b"G", b"g", b"P", b"p"
+WATCH_GROUP, FORGET_GROUP, WATCH_PATH = b"G", b"g", b"P"
 _SIGKILL = 9
 _PARENT_CHECK_SECONDS = 0.25
 _ROUNDS, _ROUND_SECONDS = 20, 0.01
@@ -48,12 +48,7 @@ def _kill_if_marked(pid: int, entry: bytes) -> bool:
 def _watch_until_engine_dies(engine: int) -> tuple[set[bytes], set[bytes]]:
     groups: set[bytes] = set()
     paths: set[bytes] = set()
-    actions = {
-        WATCH_GROUP: groups.add,
-        FORGET_GROUP: groups.discard,
-        WATCH_PATH: paths.add,
-        FORGET_PATH: paths.discard,
-    }
+    actions = {WATCH_GROUP: groups.add, FORGET_GROUP: groups.discard, WATCH_PATH: paths.add}
     unfinished = b""
     while True:
         # A fork of the engine can hold the pipe open after the engine has died.

@@ -9,9 +9,6 @@ from typing import Self
 
 from aiostream_mr.errors import MachineError
 from aiostream_mr.process import orphans
-from aiostream_mr.process.orphans import sweep
-
-__all__ = ["Watchdog", "sweep"]
 
 
 class Watchdog:
@@ -59,9 +56,6 @@ class Watchdog:
 
     def watch_path(self, path: str | os.PathLike[str]) -> None:
         self._send(orphans.WATCH_PATH, os.path.abspath(path))
-
-    def forget_path(self, path: str | os.PathLike[str]) -> None:
-        self._send(orphans.FORGET_PATH, os.path.abspath(path))
 
     def _send(self, kind: bytes, subject: str) -> None:
         # A job is still right without its watchdog, so it goes on if someone killed that.

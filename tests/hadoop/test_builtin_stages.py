@@ -12,6 +12,7 @@ import pytest
 from aiostream_mr.errors import RecordError, SettingsError
 from aiostream_mr.formats.java_numbers import double_text
 from aiostream_mr.formats.pairs import TEXTS, Types, Writable
+from aiostream_mr.hadoop import classes
 from aiostream_mr.hadoop.builtin import builtin_stage
 
 kernels = pytest.mark.kernels
@@ -209,6 +210,7 @@ def test_output_may_outgrow_a_block():
     [("LongSumReducer", Writable.LONG, ">q"), ("IntSumReducer", Writable.INT, ">i")],
 )
 def test_sums_are_exact_or_refused(name, kind, layout):
+    name = classes.resolve("reducer", name)
     pack, types = struct.Struct(layout).pack, Types(Writable.TEXT, kind)
     largest = 2 ** (8 * struct.calcsize(layout) - 1) - 1
     pairs = [(b"", pack(-3)), *((b"a", pack(n)) for n in (largest, largest, -largest))]

@@ -5,7 +5,8 @@ import time
 import psutil
 
 from aiostream_mr.process.command import prepare
-from aiostream_mr.process.program import Supervision, run_program
+from aiostream_mr.process.program import run_program
+from aiostream_mr.process.supervision import Supervision
 
 
 def supervise(folder=".", watchdog=None, **settings):

@@ -8,7 +8,7 @@ from process_support import eventually, is_gone
 
 from aiostream_mr.errors import SettingsError
 from aiostream_mr.process import files, machine
-from aiostream_mr.process.watchdog import sweep
+from aiostream_mr.process.orphans import sweep
 
 ENGINE = """
 import os, subprocess, sys, time
@@ -20,8 +20,7 @@ with Watchdog("AIOMR_TEST=" + sys.argv[1]) as watchdog:
     watchdog.watch_group(watched.pid)
     for name in "scratch", "kept":
         os.makedirs(name + "/inner")
-        watchdog.watch_path(name)
-    watchdog.forget_path("kept")
+    watchdog.watch_path("scratch")
     print(watched.pid, marked.pid, flush=True)
     time.sleep(60)
 """

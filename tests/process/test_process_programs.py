@@ -14,7 +14,7 @@ from aiostream_mr.blocks import MIB, FileBlock
 from aiostream_mr.errors import InputError, ProgramError, SettingsError, Stopped
 from aiostream_mr.process import program
 from aiostream_mr.process.command import prepare
-from aiostream_mr.process.program import write_all
+from aiostream_mr.process.pipes import write_all
 from aiostream_mr.process.watchdog import Watchdog
 
 PRINTER = shlex.join([sys.executable, "-Sc", "while True: print('y')"])

@@ -4,14 +4,14 @@ import os
 from collections.abc import Callable
 from functools import partial
 from re import Pattern
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from aiostream_mr.blocks import Blocks
 from aiostream_mr.errors import SettingsError
+from aiostream_mr.events import Phase
 from aiostream_mr.formats.pairs import TEXTS, Pairs, Types, Writable, converted
 from aiostream_mr.hadoop.builtin.field_spec import Fields, parse_field_spec
 
-Phase: TypeAlias = Literal["map", "reduce"]
 Get: TypeAlias = Callable[[str], str | None]
 
 _COUNTS = Types(Writable.TEXT, Writable.LONG)
@@ -35,7 +35,7 @@ class Stage(NamedTuple):
 def builtin_stage(
     name: str, phase: Phase, get: Get, types: Types, *, input_has_keys: bool = False
 ) -> Stage:
-    """Return the stage for a class's simple name, given the job's properties and input types."""
+    """Return the stage for a class's canonical name, given the job's properties and input types."""
     match name, phase:
         case ("IdentityMapper", "map") | ("IdentityReducer", "reduce"):
             return Stage(types, iter)
@@ -49,7 +49,7 @@ def builtin_stage(
             return _regex_stage(get)
         case "FieldSelectionMapReduce", _:
             return _selection_stage(phase, get, types, input_has_keys or phase == "reduce")
-        case "LongSumReducer" | "IntSumReducer", "reduce":
+        case "LongSumReducer", "reduce":
             if types.value not in _SUM_WIDTHS:
                 raise SettingsError(f"{name} sums integers, not {types.value.java_class} values")
             # Sums keep their values' type, as a combiner's must.
