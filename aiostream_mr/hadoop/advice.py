@@ -39,8 +39,9 @@ _QUIET = (
 )
 
 
-def warnings_about(options: Options, settings: Settings) -> list[str]:
-    warnings = list(_about_options(options, settings))
+def warnings_about(options: Options, settings: Settings, *, has_hdfs: bool) -> list[str]:
+    """has_hdfs says that the shim stands in for HDFS."""
+    warnings = list(_about_options(options, settings, has_hdfs))
     typed = {current_name(n): n for flag in ("D", "jobconf") for n in options.assignments(flag)}
     unmet = _unmet_needs(settings)
     for name, value in settings.properties.items():
@@ -57,7 +58,7 @@ def warnings_about(options: Options, settings: Settings) -> list[str]:
     return warnings
 
 
-def _about_options(options: Options, settings: Settings) -> Iterator[str]:
+def _about_options(options: Options, settings: Settings, has_hdfs: bool) -> Iterator[str]:
     for flag in ("D", "jobconf", "cmdenv"):
         for text in options.all(flag):
             if not text.partition("=")[0].strip() or "=" not in text:
@@ -66,7 +67,8 @@ def _about_options(options: Options, settings: Settings) -> Iterator[str]:
         yield "-cmdenv TMPDIR is ignored, as in Hadoop; set TMPDIR for aiomr itself"
     if options.has("combiner") and settings.reducers == 0:
         yield "-combiner is ignored, since the job has no reducers"
-    if (options.first("fs") or "local").partition(":")[0] not in ("local", "file"):
+    scheme = (options.first("fs") or "local").partition(":")[0]
+    if scheme not in ("local", "file") and not (has_hdfs and scheme == "hdfs"):
         yield f"-fs {options.first('fs')} is ignored; paths are on this machine"
 
 

@@ -72,7 +72,7 @@ def translate(words: Sequence[str], folder: str, *, locate: Locate = local_path)
         options.assignments("jobconf"),
         _set_by_options(options),
     )
-    locate = keeping_urls(locate)
+    has_hdfs, locate = locate is not local_path, keeping_urls(locate)
     output = locate(properties.expand(output, "-output"), "output")
     texts = (properties.expand(text, "-input") for text in options.all("input"))
     patterns = [locate(path, "input") for text in texts for path in split_at_commas(text)]
@@ -104,7 +104,7 @@ def translate(words: Sequence[str], folder: str, *, locate: Locate = local_path)
     return Translation(
         job,
         settings,
-        warnings_about(options, settings),
+        warnings_about(options, settings, has_hdfs=has_hdfs),
         own_words=options.own_words,
         background=options.has("background"),
         verbose=options.has("verbose") or options.has("debug"),

@@ -104,3 +104,13 @@ def test_a_failing_mrjob_job_shows_its_own_error(here):
     done = run_mrjob("some poison\n")
     assert done.returncode != 0
     assert "ValueError: cannot digest poison" in done.stderr.partition("Probable cause")[2]
+
+
+def test_fs_is_said_to_be_ignored_only_without_the_shim(here):
+    write("in", "a\n")
+    job = "streaming -fs hdfs://namenode -input in -output out"
+    through_shim = with_shim("shim", "bash", "-c", f"hdfs dfs -put in in && mapred {job}")
+    assert through_shim.returncode == 0 and "is ignored" not in through_shim.stderr
+    assert not Path("out").exists()
+    direct = with_shim("shim", sys.executable, "-m", "aiostream_mr", *job.split())
+    assert "-fs hdfs://namenode is ignored" in direct.stderr and Path("out").exists()
