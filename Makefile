@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALLED := .venv/dev.stamp
 BENCH_INSTALLED := .venv/bench.stamp
 BUILT := build/kernels.stamp
-KERNEL_SOURCES := $(shell find aiostream_mr -name '*_kernel.py') $(wildcard aiostream_mr/inline/*.py)
+KERNEL_SOURCES := $(shell find aiostream_mr -name '*_kernel.py' -o -path '*/inline/*.py')
 
 .PHONY: demo test lint chaos bench
 

@@ -10,7 +10,7 @@ from setuptools import Extension, setup
 
 PACKAGE = Path("aiostream_mr")
 EXPANDED = Path("build/kernels")
-INLINE_IMPORT = re.compile(r"^from aiostream_mr\.inline\.(\w+) import (?:\([^)]*\)|.*)$", re.M)
+INLINE_IMPORT = re.compile(r"^from ([\w.]+\.inline\.\w+) import (?:\([^)]*\)|.*)$", re.M)
 CONSTANT = re.compile(r"^([A-Z][A-Z0-9_]*): Final = (-?\d\w*)", re.M)
 NOGIL = re.compile(r"^( *)@cython\.nogil$", re.M)
 DIRECTIVES = {
@@ -23,13 +23,13 @@ DIRECTIVES = {
 
 
 def expand(source: Path, included: set[str]) -> str:
-    """Replace imports from `inline/` by their text, since C cannot inline across modules."""
+    """Replace imports from any `inline/` by their text, since C cannot inline across modules."""
 
     def include(match: re.Match[str]) -> str:
         if match[1] in included:
             return ""
         included.add(match[1])
-        return expand(PACKAGE / "inline" / f"{match[1]}.py", included)
+        return expand(Path(match[1].replace(".", "/") + ".py"), included)
 
     return INLINE_IMPORT.sub(include, source.read_text())
 

@@ -6,8 +6,7 @@ from typing import Final
 import cython
 
 from aiostream_mr.errors import RecordError
-from aiostream_mr.hadoop.builtin.values import shown
-from aiostream_mr.inline.aggregators import (
+from aiostream_mr.hadoop.builtin.inline.aggregators import (
     RESULT_ROOM,
     Aggregator,
     DoubleSum,
@@ -15,7 +14,8 @@ from aiostream_mr.inline.aggregators import (
     LongSum,
     StringExtreme,
 )
-from aiostream_mr.inline.histogram import Histogram
+from aiostream_mr.hadoop.builtin.inline.histogram import Histogram
+from aiostream_mr.hadoop.builtin.values import shown
 from aiostream_mr.inline.kept import Kept
 from aiostream_mr.inline.pairs import put_item, read_pair
 from aiostream_mr.inline.primitives import Bytes, Size, bytes_of, copy

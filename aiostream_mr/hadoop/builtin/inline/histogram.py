@@ -6,8 +6,8 @@ from math import sqrt
 import cython
 
 from aiostream_mr.formats.java_numbers import double_text
+from aiostream_mr.hadoop.builtin.inline.aggregators import Aggregator, sum_fits
 from aiostream_mr.hadoop.builtin.values import weight_problem
-from aiostream_mr.inline.aggregators import Aggregator, sum_fits
 from aiostream_mr.inline.kept import Kept
 from aiostream_mr.inline.pairs import PAIR_OVERHEAD
 from aiostream_mr.inline.parsing import parse_long
