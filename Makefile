@@ -22,6 +22,7 @@ lint: $(BUILT)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 # For example: make chaos ARGS='--rounds 50 --seed 7'
 chaos: $(BUILT)
