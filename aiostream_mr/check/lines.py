@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from aiostream_mr.blocks import Feed, in_memory
-from aiostream_mr.check.sample import MOST_FIXED_SPLITS, Records, Sample
+from aiostream_mr.check.sample import Records
 from aiostream_mr.check.variation import Subject, Trial, Varied
 from aiostream_mr.engine.attempt import Attempt, Source
 from aiostream_mr.engine.lines import LineDialect, data_files, text_options_of
@@ -72,20 +72,13 @@ class LineSubject(Subject):
         options = self._options
         files = find_inputs(self.job.input_patterns, os.fspath(self.job.folder))
         reader = read if options.input_format == "text" else read_formatted
-        files, step = list(data_files(files, options)), self._lines_per_map
-        most_records = min(most_records, step * MOST_FIXED_SPLITS or most_records)
-        self.sample = sample = Sample(files, reader, most_records)
-        self.baseline = sample.plan(
-            lambda count: range(0, count, step or 1), sample.excerpts if step else ()
-        )
-
-    @property
-    def _lines_per_map(self) -> int:
-        name, _, count = self._options.input_format.partition(":")
-        return int(count) if name == "nline" else 0
+        files = list(data_files(files, options))  # This also refuses a malformed format.
+        name, _, count = options.input_format.partition(":")
+        self.lines_per_map = int(count) if name == "nline" else 0
+        self._sample_from(files, reader, most_records)
 
     def may_cut(self, file: InputFile) -> bool:
-        if self._lines_per_map:
+        if self.lines_per_map:
             return False
         size, large = self.job.split_bytes, file._replace(size=sys.maxsize)
         return size is not None and not kept_whole_as_csv([large], self._options, size)

@@ -4,7 +4,7 @@ import threading
 from dataclasses import replace
 from functools import partial
 
-from aiostream_mr.check.sample import MOST_FIXED_SPLITS, Records, Sample
+from aiostream_mr.check.sample import Records, Sample
 from aiostream_mr.check.variation import Subject, Trial, Varied
 from aiostream_mr.engine.workspace import Workspace
 from aiostream_mr.formats.codecs import codec_for
@@ -50,8 +50,8 @@ class VariedPairs(Varied, HadoopDialect):
     def __init__(self, trial: Trial, settings: Settings, job: Job, workspace: Workspace) -> None:
         super().__init__(settings, job, workspace)
         self.trial = trial
-        self._reader = SampledInput(trial.subject.sample, self._reader)
-        if self._shuffled_types != self._mapper.types:  # It could not read its own output.
+        self.reader = SampledInput(trial.subject.sample, self.reader)
+        if not self.can_combine_twice:
             trial.subject.can_combine_twice = False
 
 
@@ -61,10 +61,9 @@ class PairSubject(Subject):
         self.has_combiner = settings.combiner is not None
         self.has_reducer = settings.reducer not in (None, Builtin("IdentityReducer"))
         self.packs_files = settings.input_format == "CombineTextInputFormat"
-        self._lines_per_map = 0
         if settings.input_format == "NLineInputFormat":
             name = "mapreduce.input.lineinputformat.linespermap"
-            self._lines_per_map = max(1, settings.properties.int(name, 1))
+            self.lines_per_map = max(1, settings.properties.int(name, 1))
 
     def take_sample(self, most_records: int, stop: threading.Event) -> None:
         def read(file: InputFile) -> Records:
@@ -72,16 +71,12 @@ class PairSubject(Subject):
             for block in reader.read(Piece(file, 0, None), stop).blocks:
                 yield from self.records_in(bytes(block))
 
-        reader, step = job_input.format_of(self._settings), self._lines_per_map
-        most_records = min(most_records, step * MOST_FIXED_SPLITS or most_records)
-        self.sample = sample = Sample(job_input.data_files(self._settings), read, most_records)
-        self.baseline = sample.plan(
-            lambda count: range(0, count, step or 1), sample.excerpts if step else ()
-        )
+        reader = job_input.format_of(self._settings)
+        self._sample_from(job_input.data_files(self._settings), read, most_records)
 
     def may_cut(self, file: InputFile) -> bool:
         is_below_minimum = self._settings.properties.int(MIN_SPLIT, 0) >= (file.size or 1)
-        return not (self._lines_per_map or codec_for(file.path) or is_below_minimum)
+        return not (self.lines_per_map or codec_for(file.path) or is_below_minimum)
 
     def varied(self, trial: Trial) -> Job:
         settings = self._settings._replace(

@@ -3,13 +3,13 @@
 import random
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import closing
 from itertools import groupby
 from typing import Literal, NamedTuple, TypeAlias
 
 from aiostream_mr.blocks import Blocks
-from aiostream_mr.check.sample import Plan, Sample, as_blocks
+from aiostream_mr.check.sample import MOST_FIXED_SPLITS, Plan, Records, Sample, as_blocks
 from aiostream_mr.engine.attempt import Attempt
 from aiostream_mr.engine.capacity import budget_for
 from aiostream_mr.engine.dialect import Dialect
@@ -40,11 +40,22 @@ class Subject(ABC):
     has_reducer: bool
     packs_files: bool
     can_combine_twice = True
+    lines_per_map = 0  # Unless the job itself fixes its splits.
     fixes: dict[str, str]  # What to do about each kind of finding.
 
     @abstractmethod
     def take_sample(self, most_records: int, stop: threading.Event) -> None:
-        """Set sample and baseline."""
+        """Find the input, and call `_sample_from`."""
+
+    def _sample_from(
+        self, files: Sequence[InputFile], read: Callable[[InputFile], Records], most_records: int
+    ) -> None:
+        step = self.lines_per_map
+        most_records = min(most_records, step * MOST_FIXED_SPLITS or most_records)
+        self.sample = Sample(files, read, most_records)
+        self.baseline = self.sample.plan(
+            lambda count: range(0, count, step or 1), self.sample.excerpts if step else ()
+        )
 
     @abstractmethod
     def may_cut(self, file: InputFile) -> bool:

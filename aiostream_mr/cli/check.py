@@ -1,20 +1,18 @@
 """`aiomr check`."""
 
 import io
-import os
 import re
 import sys
-from functools import partial
 
 from aiostream_mr.check.checker import check
 from aiostream_mr.check.lines import LineSubject
-from aiostream_mr.check.report import report
 from aiostream_mr.check.sample import DEFAULT_RECORDS
 from aiostream_mr.check.variation import Subject
 from aiostream_mr.cli.launch import launch
 from aiostream_mr.cli.main import FAILED
-from aiostream_mr.cli.run import HADOOP_FLAGS, job_for
-from aiostream_mr.cli.terminal import printable, say
+from aiostream_mr.cli.run import HADOOP_FLAGS, job_for, warn_of_terminal
+from aiostream_mr.cli.terminal import printable
+from aiostream_mr.cli.verdicts import report
 from aiostream_mr.errors import SettingsError
 
 HELP = f"""\
@@ -48,10 +46,10 @@ def _subject_of(words: list[str]) -> Subject:
     if not HADOOP_FLAGS.intersection(words):
         return LineSubject(job_for(words))
     from aiostream_mr.check.pairs import PairSubject
+    from aiostream_mr.cli.streaming import translated
 
-    job = job_for(["-output", "unused", *words[words[0] == "streamjob" :]])
-    assert isinstance(job.dialect, partial)
-    return PairSubject(job, *job.dialect.args)
+    translation = translated(["-output", "unused", *words[words[0] == "streamjob" :]])
+    return PairSubject(translation.job, translation.settings)
 
 
 def main(words: list[str]) -> int:
@@ -60,8 +58,7 @@ def main(words: list[str]) -> int:
         return 0
     words, most_records = _without_sample(words)
     subject = _subject_of(words)
-    if subject.job.inputs is None and os.isatty(0):
-        say("aiomr: reading records from the terminal; end with Ctrl-D, or give --input")
+    warn_of_terminal(subject.job)
     verdicts = launch(check(subject, most_records))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -47,6 +47,11 @@ def job_for(words: list[str]) -> Job:
     return jobs[0]
 
 
+def warn_of_terminal(job: Job) -> None:
+    if job.inputs is None and os.isatty(0):
+        say("aiomr: reading records from the terminal; end with Ctrl-D, or give --input")
+
+
 def main(words: list[str]) -> int:
     if HADOOP_FLAGS.intersection(words):
         from aiostream_mr.cli import streaming
@@ -56,8 +61,8 @@ def main(words: list[str]) -> int:
     job, is_chain = jobs[0], len(jobs) > 1
     watch = Watch(jobs, given)
     display = Display(watch)
-    if job.inputs is None and os.isatty(0) and not watch.is_quiet:
-        say("aiomr: reading records from the terminal; end with Ctrl-D, or give --input")
+    if not watch.is_quiet:
+        warn_of_terminal(job)
     try:
         result = launch(
             watch.follow(lambda show: run(jobs if is_chain else job, on_event=show), display)

@@ -62,7 +62,7 @@ class HadoopDialect(Dialect):
         self._settings, self._workspace = settings, workspace
         self._resumes = job.resume
         self._properties = properties = settings.properties
-        self._reader = job_input.format_of(settings)
+        self.reader = job_input.format_of(settings)
         self._is_plain_text = (
             settings.input_format in ("TextInputFormat", BSON_FORMAT)
             and settings.input_reader is None
@@ -94,6 +94,11 @@ class HadoopDialect(Dialect):
             self.ok_statuses = ANY_STATUS
         self._exported = properties.exported()
 
+    @property
+    def can_combine_twice(self) -> bool:
+        """Whether the combiner could read its own output."""
+        return self._shuffled_types == self._mapper.types
+
     def _new_step(self, program: Builtin | Program, role: str, types: Types) -> Step:
         phase: Phase = "map" if role == "mapper" else "reduce"
         if not isinstance(program, Builtin):
@@ -110,7 +115,7 @@ class HadoopDialect(Dialect):
         program = self._settings.mapper or Builtin("IdentityMapper")
         if isinstance(program, Builtin):
             return self._new_step(
-                program, "mapper", job_input.common_types(self._settings, self._reader)
+                program, "mapper", job_input.common_types(self._settings, self.reader)
             )
         mapper = StreamingProgram.of(
             self._workspace.command(program, "mapper"), self._properties, "map"
@@ -152,7 +157,7 @@ class HadoopDialect(Dialect):
         )
 
     def plan(self, workers: int) -> list[Split | Stream]:
-        return job_input.plan_splits(self._settings, self._reader, workers, self._resumes)
+        return job_input.plan_splits(self._settings, self.reader, workers, self._resumes)
 
     def recipe(self, phase: Phase) -> Recipe:
         from aiostream_mr.hadoop.recipe import recipe_of
@@ -177,7 +182,7 @@ class HadoopDialect(Dialect):
         return counted(attempt, output, "Map output records", "Map output bytes").blocks
 
     def _mapped(self, attempt: Attempt, split: Split) -> Pairs:
-        reader, mapper = self._reader, self._mapper
+        reader, mapper = self.reader, self._mapper
         if (
             isinstance(mapper, StreamingProgram)
             and (mapper.input_protocol, mapper.sends_key) == ("text", False)
@@ -195,7 +200,7 @@ class HadoopDialect(Dialect):
         return self._read(attempt, source).blocks
 
     def _read(self, attempt: Attempt, split: Split) -> Pairs:
-        reader = self._reader
+        reader = self.reader
         if self._settings.input_format == BSON_FORMAT:
             from aiostream_mr.engine.formatted import with_worker
 

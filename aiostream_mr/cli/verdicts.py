@@ -1,10 +1,11 @@
-"""Verdicts as text."""
+"""The verdicts of `aiomr check`, as text."""
 
 from collections.abc import Iterator, Sequence
 
 from aiostream_mr.check.checker import Verdict
 from aiostream_mr.check.runner import Outcome
 from aiostream_mr.check.variation import Subject
+from aiostream_mr.cli.terminal import count_text
 
 EXAMPLE_LINES, EXAMPLE_BYTES = 3, 160
 TITLES = {
@@ -34,8 +35,8 @@ FIXES = {
 
 def report(subject: Subject, verdicts: Sequence[Verdict]) -> Iterator[str]:
     sample = subject.sample
-    files = f"{len(sample.excerpts)} of {_count(sample.input_file_count, 'file')}"
-    yield f"Checked {_count(sample.record_count, 'record')} from the start of {files}.\n"
+    files = f"{len(sample.excerpts)} of {count_text(sample.input_file_count, 'file')}"
+    yield f"Checked {count_text(sample.record_count, 'record')} from the start of {files}.\n"
     for verdict in verdicts:
         yield f"{TITLES[verdict.kind] + ':':<18}{_summary(verdict)}"
         if verdict.reference and verdict.varied:
@@ -51,7 +52,7 @@ def report(subject: Subject, verdicts: Sequence[Verdict]) -> Iterator[str]:
     if any(verdict.status == "untested" for verdict in verdicts):
         yield "The sample was too small to show everything: try more input, or a larger --sample."
     found = sum(verdict.status == "found" for verdict in verdicts)
-    yield f"{_count(found, 'finding')}." if found else "No findings."
+    yield f"{count_text(found, 'finding')}." if found else "No findings."
 
 
 def _summary(verdict: Verdict) -> str:
@@ -115,14 +116,10 @@ def _records_involved(
 
 def _listed(title: str, lines: Sequence[bytes]) -> Iterator[str]:
     if lines:
-        yield f"{title} ({_count(len(lines), 'line')}):"
+        yield f"{title} ({count_text(len(lines), 'line')}):"
         yield from (f"  {_text(line)}" for line in lines[:EXAMPLE_LINES])
 
 
 def _text(line: bytes) -> str:
     text = line[:EXAMPLE_BYTES].decode(errors="backslashreplace").replace("\n", "\\n")
     return text + "..." * (len(line) > EXAMPLE_BYTES)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
