@@ -96,7 +96,8 @@ class _Drain:
         self._buffer = memoryview(bytearray(supervision.block_bytes))
         self._open = {pipe: capacity(pipe) for pipe in (child.stdout, child.stderr)}
         self._quiet_since: float | None = None  # Set once the leader has exited.
-        self._cpu_seconds: float | None = None
+        self._cpu_seconds = 0.0
+        self._has_working_stragglers = False
 
     def blocks(self) -> Blocks:
         child, pacer = self._child, Pacer()
@@ -125,7 +126,7 @@ class _Drain:
 
     def _is_wanted(self) -> bool:
         if self._timeout and self._child.idle_seconds() > self._timeout:
-            self.timed_out = not self._child.has_exited()
+            self.timed_out = self._has_working_stragglers or not self._child.has_exited()
         return not (self._stop.is_set() or self._feeder.failed_first or self.timed_out)
 
     def _read_stdout(self) -> int:
@@ -152,12 +153,13 @@ class _Drain:
         now, holds_stdout = time.monotonic(), self._child.stdout in self._open
         if self._quiet_since is None:
             self._quiet_since = now
-            self._cpu_seconds = self._child.session_cpu_seconds() if holds_stdout else None
+            self._cpu_seconds = self._child.session_cpu_seconds()
         grace = STDOUT_GRACE_SECONDS if holds_stdout else STDERR_GRACE_SECONDS
         if now - self._quiet_since < grace:
             return False
-        if holds_stdout and self._stragglers_are_working():
-            self._quiet_since = None
+        # One that holds only stderr may be writing a file, as in `tee >(sort > file)`.
+        if self._stragglers_are_working():
+            self._quiet_since, self._has_working_stragglers = None, True
             return False
         held = "stdout" if holds_stdout else "stderr"
         self._stderr.warn(f"exited, but left a background process holding its {held}; killed it")
@@ -165,8 +167,8 @@ class _Drain:
 
     def _stragglers_are_working(self) -> bool:
         # The total falls when a process ends, which is a sign of work too.
-        used = abs(self._child.session_cpu_seconds() - (self._cpu_seconds or 0.0))
-        wrote = wait_for([self._child.stdout], select.POLLIN, 0)
+        used = abs(self._child.session_cpu_seconds() - self._cpu_seconds)
+        wrote = wait_for(self._open.keys() - {self._child.stderr}, select.POLLIN, 0)
         return bool(wrote) or used >= _BUSY_CPU_SHARE * STDOUT_GRACE_SECONDS
 
     def _await_exit(self) -> None:

@@ -203,6 +203,20 @@ def test_a_busy_background_process_is_waited_for(task, monkeypatch):
     assert run(task, shlex.join([sys.executable, "-Sc", spin]) + " &") == b"late\n"
 
 
+def test_a_busy_background_process_may_finish_its_file(task, tmp_path, monkeypatch):
+    monkeypatch.setattr(program, "_BUSY_CPU_SHARE", 0.002)  # The machine may be loaded.
+    spin = "import time\nwhile time.process_time() < 0.6: pass\nprint('late')"
+    run(task, shlex.join([sys.executable, "-Sc", spin]) + f" > {tmp_path}/side &")
+    assert (tmp_path / "side").read_text() == "late\n"
+
+
+def test_a_background_process_that_spins_for_ever_times_out(task, monkeypatch):
+    monkeypatch.setattr(program, "STDOUT_GRACE_SECONDS", 0.3)
+    task.timeout = 0.2
+    with pytest.raises(ProgramError, match="timed out"):
+        run(task, "while :; do :; done &")
+
+
 def test_only_the_programs_own_silence_is_idle(task):
     task.timeout = 0.3
     blocks = start(task, "echo; sleep 0.1; echo; sleep 60")
