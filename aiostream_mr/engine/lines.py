@@ -19,7 +19,12 @@ from aiostream_mr.job import Job, Program, Stage
 from aiostream_mr.process.command import Command
 from aiostream_mr.references import PREFIX as FUNCTION_PREFIX
 from aiostream_mr.shuffle.ordering import Ordering, line_ordering
-from aiostream_mr.shuffle.sort_keys import SortKey, keep_groups_together, parse_sort
+from aiostream_mr.shuffle.sort_keys import (
+    SortKey,
+    keep_groups_adjacent,
+    keep_groups_together,
+    parse_sort,
+)
 
 
 def _sort_keys(job: Job) -> tuple[list[SortKey], int]:
@@ -27,8 +32,11 @@ def _sort_keys(job: Job) -> tuple[list[SortKey], int]:
     keys = [SortKey.of_fields(1, job.key_fields)] if job.sort is None else parse_sort(job.sort)
     group_keys = 1
     groups_matter = job.reducer is not None or job.group_fields is not None
-    if job.reducers not in (0, 1) and groups_matter:
-        keys, group_keys = keep_groups_together(keys, job.group_fields or job.key_fields)
+    group_fields = job.group_fields or job.key_fields
+    if str(job.reducer).startswith(FUNCTION_PREFIX):
+        keys, group_keys = keep_groups_adjacent(keys, group_fields)
+    elif job.reducers not in (0, 1) and groups_matter:
+        keys, group_keys = keep_groups_together(keys, group_fields)
     return list(keys), group_keys
 
 

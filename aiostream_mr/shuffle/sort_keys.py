@@ -115,3 +115,18 @@ def keep_groups_together(keys: list[SortKey], group_fields: int) -> tuple[list[S
         "this --sort would scatter the records of a group among the reducers. Start it with "
         f"-k1,{group_fields}, change --group-fields, or use one reducer."
     )
+
+
+def keep_groups_adjacent(keys: list[SortKey], group_fields: int) -> tuple[list[SortKey], int]:
+    """Like `keep_groups_together`, but groups that tie, as 7 and 07 can, are not interleaved."""
+    try:
+        keys, group_keys = keep_groups_together(keys, group_fields)
+    except SettingsError:
+        raise SettingsError(
+            "this --sort would scatter the values of a key, which a reducer function gets in one "
+            f"call. Start it with -k1,{group_fields}, change --group-fields, or use a command."
+        ) from None
+    if any(key.flags & ~(kernel.REVERSE | kernel.AS_PREFIX) for key in keys[:group_keys]):
+        exact = SortKey.of_fields(1, group_fields)
+        keys = [*keys[:group_keys], exact, *keys[group_keys:]]
+    return keys, group_keys

@@ -147,6 +147,28 @@ def test_the_key_is_the_groups_fields(flags, expected):
     assert aiomr("run", *words, stdin=b"a,y,2\na,x,1\n").stdout == expected
 
 
+@pytest.mark.parametrize("reducers", [1, 2])
+@pytest.mark.parametrize(
+    ("flags", "data", "expected"),
+    [
+        (["--key-fields=2", "--group-fields=1"], b"a,1\na b,2\na\n", b"a,2\na b,1\n"),
+        (["--sort=-k1,1n -k2,2n"], b"7,1\n07,2\n7,3\n", b"07,1\n7,2\n"),
+        (["--sort=-k1,1f -k2,2n"], b"a,1\nA,2\na,3\n", b"A,1\na,2\n"),
+    ],
+)
+def test_a_reducer_gets_each_key_once(reducers, flags, data, expected):
+    write("f.py", "def count(key, values): yield key, len(list(values))")
+    words = ["--reducer=py:f:count", "--separator=,", f"--reducers={reducers}", *flags]
+    assert sorted(aiomr("run", *words, stdin=data).stdout.splitlines()) == sorted(
+        expected.splitlines()
+    )
+
+
+def test_an_order_that_would_give_a_key_twice_is_refused():
+    write("f.py", COUNT)
+    assert "one call" in aiomr("run", "--reducer=py:f:total", "--sort=-k2,2n", status=2).stderr
+
+
 def test_stray_output_goes_to_stderr_and_counters_work():
     write(
         "f.py",
