@@ -19,8 +19,10 @@ from aiostream_mr.formats.text import decompressed
 from aiostream_mr.formats.window import Window
 from aiostream_mr.formats.xml_kernel import copy_records
 
-# How far a regular expression may look, from where its match starts and back before that.
+# How far a regular expression may look before and after its match.
 MARK_BYTES = 64 * KIB
+# Text that matches nothing is kept this long, since a begin mark may have started in it.
+BEGIN_BYTES = 16 * MIB
 CUT_ATTEMPTS = 100
 _CDATA_START, _CDATA_END = re.compile(rb"<!\[CDATA\["), re.compile(rb"\]\]>")
 _NO_END_MARK = "the record that starts here has no end mark"
@@ -167,7 +169,7 @@ def _scan_patterns(
                 break
             at = closed.end()
         elif after > settled:
-            rest = _Rest(max(at, min(start, settled)))
+            rest = _Rest(max(at, min(start, settled - BEGIN_BYTES)))
             break
         elif record is None:
             record, at = start, after

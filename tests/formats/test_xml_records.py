@@ -86,6 +86,12 @@ def test_slow_marks_are_patterns_that_do_not_count_in_cdata(store, monkeypatch):
         read(reader, store(b"<p></p><![CDATA[<p></p>"))
 
 
+def test_a_long_begin_mark_is_not_missed(store):
+    records = [b"<p>a</p>", b"<p src='%s'>b</p>" % bytes(3_000_000), b"<p>c</p>"]
+    reader = XmlRecords(rb"<p[^>]*>", b"</p>", True)
+    assert read(reader, store(b"\n".join(records))) == stream(records)
+
+
 @both_ways
 def test_a_record_cannot_grow_without_limit(store, monkeypatch, slow):
     monkeypatch.setattr(xml_records, "MAX_RECORD_BYTES", 2**20)
