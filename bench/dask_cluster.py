@@ -32,6 +32,10 @@ class Cluster:
             process.wait()
 
     @property
+    def scheduler(self) -> subprocess.Popen:
+        return self._processes[0]
+
+    @property
     def workers(self) -> list[subprocess.Popen]:
         return [process for process in self._processes[1:] if process.poll() is None]
 

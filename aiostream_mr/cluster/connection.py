@@ -1,5 +1,7 @@
 """A job's own client of the cluster. Every method blocks, so each is called from a thread."""
 
+import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -13,8 +15,19 @@ from aiostream_mr.errors import JobError, MachineError, SettingsError
 from aiostream_mr.urls import redacted
 
 CONNECT_SECONDS = 10
+# How often to count the workers, and how long to wait for one when all have gone.
+ROLL_CALL_SECONDS, NO_WORKERS_SECONDS = 1, 60
 # Plain text, since a worker without aiomr could not unpickle a function of ours.
 VERSION = "__import__('aiostream_mr').__version__"
+
+
+class JobClient(Client):  # type: ignore[misc]
+    async def _reconnect(self) -> None:
+        """The job ends with its connection. Dask logs a traceback if closed while it retries."""
+        self.scheduler_comm = None
+        for state in self.futures.values():
+            state.cancel("the connection to its scheduler was lost")
+        await self._close()
 
 
 class Connection:
@@ -30,7 +43,7 @@ class Connection:
             raise SettingsError("--cluster takes an address, or a distributed.Client that is open")
         self._name = redacted(address)
         with self.errors():
-            self.client = Client(
+            self.client = JobClient(
                 address,
                 timeout=CONNECT_SECONDS,
                 security=security,
@@ -38,6 +51,9 @@ class Connection:
                 name="aiomr",
             )
         self._is_installed = False
+        self._roll_call = threading.Lock()
+        self._counted_at = time.monotonic()
+        self._deserted_at: float | None = None
 
     def survey(self) -> int:
         """Check that aiomr is everywhere, and return how many tasks can run at once."""
@@ -61,6 +77,20 @@ class Connection:
                 has = f"aiomr {version}" if isinstance(version, str) else f"no aiomr ({version})"
                 raise MachineError(f"{name} has {has}; install aiostream-mr {__version__} there")
         return int(sum(threads.values()))
+
+    def require_workers(self, notice: Callable[[str], None]) -> None:
+        """Call this while waiting for a task, which Dask would let wait for a worker for ever."""
+        with self._roll_call, self.errors():
+            now = time.monotonic()
+            if now - self._counted_at > ROLL_CALL_SECONDS:
+                self._counted_at = now
+                if self.client.nthreads():
+                    self._deserted_at = None
+                elif self._deserted_at is None:
+                    self._deserted_at = now
+                    notice(f"every worker has gone; waiting {NO_WORKERS_SECONDS} s for a new one")
+            if self._deserted_at is not None and now - self._deserted_at > NO_WORKERS_SECONDS:
+                raise MachineError(f"the cluster at {self._name} has lost all its workers")
 
     def install(self, setup: Setup, on_news: Callable[[Any], None]) -> None:
         with self.errors():

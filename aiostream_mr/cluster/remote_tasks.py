@@ -157,6 +157,7 @@ class RemoteTasks:
                     try:
                         future.exception(timeout=2 * POLL_SECONDS)
                     except TimeoutError:
+                        self._connection.require_workers(self._site.scratch.notice)
                         continue
                     try:
                         outcome: Outcome = future.result()

@@ -13,7 +13,7 @@ import psutil
 import pytest
 from support import AIOMR, SUM, WORDS, aiomr, entries, parts, text, wait_until, write
 
-from aiostream_mr import Job, TaskFinished, run
+from aiostream_mr import Job, MachineError, TaskFinished, run
 from bench.dask_cluster import Cluster
 
 pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.xdist_group("cluster")]
@@ -146,6 +146,34 @@ def test_stopping_the_client_kills_the_remote_programs(cluster, number):
         assert cluster.leftovers()
         job.send_signal(number)
     wait_until(lambda: not reducer.is_running() and entries() == ["in", "pid"])
+
+
+async def test_a_job_fails_when_every_worker_has_gone(cluster, monkeypatch):
+    monkeypatch.setattr("aiostream_mr.cluster.connection.NO_WORKERS_SECONDS", 0.5)
+    write("in", "a\n")
+    job = Job(inputs="in", output="out", mapper="touch begun; sleep 600", cluster=cluster.address)
+    running = asyncio.create_task(run(job))
+    await asyncio.to_thread(wait_until, Path("begun").exists, 60)
+    for worker in cluster.workers:
+        cluster.kill(worker.pid)
+    with pytest.raises(MachineError, match="lost all its workers"):
+        await asyncio.wait_for(running, 60)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_lost_scheduler_gives_one_short_error(tmp_path_factory, number):
+    write("in", "a\n")
+    with Cluster(tmp_path_factory.mktemp("doomed")) as cluster:
+        cluster.fill(1)
+        flags = "--input=in", "--output=out", "--mapper=touch begun; sleep 600"
+        command = [*AIOMR, "run", *flags, "--cluster", cluster.address]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as job:
+            wait_until(Path("begun").exists, 60)
+            cluster.scheduler.send_signal(number)
+            log = job.communicate(timeout=60)[1]
+        wait_until(lambda: not cluster.leftovers())
+    assert job.returncode == 1 and "cannot use the cluster" in log and "Traceback" not in log
+    assert entries() == ["begun", "in"]
 
 
 async def test_a_straggler_is_overtaken_and_killed(cluster):
