@@ -162,7 +162,8 @@ class Collector:
     def repeats_pay(self) -> cython.bint:
         """Few repeats show early even when many are to come, so the bar rises with the sample."""
         repeats: Size = self.records - row_count(self.words)
-        return self.records < 4096 or repeats * (100 if self.records < 65536 else 8) > self.records
+        sample: Size = self.records + self.words[BODIES_END] // 256  # Long records cost more.
+        return sample < 4096 or repeats * (100 if self.records < 65536 else 8) > self.records
 
     @cython.cfunc
     @cython.nogil

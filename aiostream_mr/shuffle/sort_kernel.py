@@ -37,6 +37,7 @@ from aiostream_mr.inline.primitives import (
     U32s,
     U64s,
     bytes_of,
+    compare,
     copy,
     i64s_at,
     load64,
@@ -145,8 +146,16 @@ class SortedBatch:
     @cython.cfunc
     @cython.nogil
     def sort(self) -> cython.void:
-        if self.rows > 1:
-            self.load_keys(0, self.rows, 0)
+        if self.is_in_order(1):
+            return
+        if self.is_in_order(-1):
+            order: U32s = self.order
+            place: Size
+            for place in range(self.rows // 2):
+                mirror: Size = self.rows - 1 - place
+                order[place], order[mirror] = order[mirror], order[place]
+            return
+        self.load_keys(0, self.rows, 0)
         while self.stacked:
             self.stacked -= 3
             low: Size = self.stack[self.stacked]
@@ -156,6 +165,26 @@ class SortedBatch:
                 self.sort_few(low, high, depth)
             else:
                 self.distribute(low, high, depth)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    def is_in_order(self, direction: Size) -> cython.bint:
+        """Input is often sorted already, and where it is not, this soon finds out."""
+        words: U32s = self.words
+        place: Size
+        for place in range(1, self.rows):
+            left: Size = self.order[place - 1]
+            right: Size = self.order[place]
+            surplus: Size = words[left + ROW_LENGTH]
+            surplus -= words[right + ROW_LENGTH]
+            shared: Size = min(words[left + ROW_LENGTH], words[right + ROW_LENGTH])
+            order: Size = compare(
+                self.data, words[left + ROW_START], self.data, words[right + ROW_START], shared
+            )
+            if (order if order else surplus) * direction > 0:
+                return False
+        return True
 
     @cython.cfunc
     @cython.inline

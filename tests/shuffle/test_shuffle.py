@@ -73,6 +73,13 @@ def test_records_come_out_by_key_then_by_line(tmp_path, seed, memory):
     assert shuffle.store.budget.reserved_bytes == 0
 
 
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("stray", [[], [b"a"]])
+def test_input_that_is_in_order_already_or_nearly(tmp_path, reverse, stray):
+    lines = sorted(random_lines(0), reverse=reverse) + stray
+    assert Shuffle(tmp_path, 2**28).add(lines).merged() == in_order(lines)
+
+
 def test_many_spills_merge_in_passes_and_leave_only_the_runs(tmp_path):
     lines = random_lines(2)
     shuffle = Shuffle(tmp_path, 12_000).add(lines)
