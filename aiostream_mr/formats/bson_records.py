@@ -6,7 +6,6 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from importlib.util import find_spec
-from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 from aiostream_mr.blocks import Blocks, Feed, in_memory
@@ -16,11 +15,12 @@ from aiostream_mr.formats.bson_kernel import lines_as_values
 from aiostream_mr.formats.codecs import codec_for, plain_name
 from aiostream_mr.formats.input_formats import unbudgeted
 from aiostream_mr.formats.inputs import InputFile
+from aiostream_mr.formats.marks import pieces_from
 from aiostream_mr.formats.pairs import Pairs, Types, Writable, converted
 from aiostream_mr.formats.pieces import Piece
 from aiostream_mr.formats.raw import read_raw
 from aiostream_mr.formats.record_ends_kernel import contains
-from aiostream_mr.formats.text import decompressed
+from aiostream_mr.formats.text import decompressed, offset_note
 from aiostream_mr.formats.text_pairs import WholeLines
 
 # Runs a program, given as its arguments, on a feed.
@@ -60,8 +60,8 @@ def without_metadata(files: Sequence[InputFile]) -> list[InputFile]:
 
 def open_documents(raw: Feed, piece: Piece, stop: threading.Event) -> Documents:
     name, codec = piece.file.name, codec_for(piece.file.path)
-    feed = decompressed(raw, name, codec, stop) if codec else raw
-    return Documents(feed, name, piece.start, _note(piece.file))
+    feed = decompressed(raw, name, codec, stop)
+    return Documents(feed, name, piece.start, offset_note(piece.file))
 
 
 def read_documents(piece: Piece, stop: threading.Event) -> Blocks:
@@ -80,9 +80,7 @@ def cut(file: InputFile, aim: Callable[[int], int]) -> list[Piece]:
             if starts[-1] == file.size:
                 starts.pop()
                 break
-    if len(starts) == 1:
-        return [whole]
-    return [Piece(file, start, end - start) for start, end in pairwise([*starts, file.size])]
+    return pieces_from(file, starts)
 
 
 def json_lines(stretches: Iterable[Stretch], pipe: Pipe | None) -> Blocks:
@@ -115,7 +113,7 @@ def _judged(output: Blocks, begun: list[tuple[int, Stretch]]) -> Blocks:
     if verdict != b"\0":
         offset, _, reason = verdict[1:].decode().partition(" ")
         fed, (file, start, _) = [each for each in begun if each[0] <= int(offset)][-1]
-        raise not_bson(file.name, reason + _note(file), start + int(offset) - fed)
+        raise not_bson(file.name, reason + offset_note(file), start + int(offset) - fed)
 
 
 def _worker() -> tuple[str, ...]:
@@ -128,10 +126,6 @@ def _converted_here(documents: Blocks) -> Blocks:
     from aiostream_mr.formats import bson_json
 
     return map(memoryview, bson_json.converted(Documents(documents, "")))
-
-
-def _note(file: InputFile) -> str:
-    return " (the offset is in the decompressed data)" if codec_for(file.path) else ""
 
 
 class BsonInput(NamedTuple):

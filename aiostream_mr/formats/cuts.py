@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from aiostream_mr.blocks import KIB
 from aiostream_mr.formats.inputs import InputFile
-from aiostream_mr.formats.marks import read_bytes
+from aiostream_mr.formats.marks import pieces_from, read_bytes
 from aiostream_mr.formats.pieces import Piece, TextOptions
 from aiostream_mr.formats.raw import read_raw
 from aiostream_mr.formats.text import HEAD_BYTES, check_is_text, open_records, read_header
@@ -35,13 +35,9 @@ def cut_file(file: InputFile, options: TextOptions, aim: Callable[[int], int]) -
     else:
         while (end := _record_end(file, delimiter, least_end(starts[-1]))) < file.size:
             starts.append(end)
-    if len(starts) == 1:
-        return [Piece(file, 0, None)]
-    header = _header(file, options) if options.header else b""
-    return [
-        Piece(file, start, end - start, header if start else b"")
-        for start, end in zip(starts, [*starts[1:], file.size], strict=True)
-    ]
+    first, *later = pieces_from(file, starts)
+    header = _header(file, options) if later and options.header else b""
+    return [first, *(piece._replace(header=header) for piece in later)]
 
 
 def _ends_at_once(file: InputFile, delimiter: bytes, least_end: Callable[[int], int]) -> list[int]:

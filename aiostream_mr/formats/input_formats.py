@@ -76,7 +76,7 @@ class TextInput:
         if piece.start:
             return raw, 0
         codec = codec_for(piece.file.path)
-        head, feed = peek(decompressed(raw, piece.file.name, codec, stop) if codec else raw)
+        head, feed = peek(decompressed(raw, piece.file.name, codec, stop))
         if not head.startswith(codecs.BOM_UTF8):
             return feed, 0
         return chain(part_of(next(feed), len(codecs.BOM_UTF8)), feed), len(codecs.BOM_UTF8)

@@ -118,7 +118,7 @@ class TypedBytes(LineFormat):
 
     def _lines(self, raw: Feed, piece: Piece, stop: threading.Event) -> Feed:
         name, codec = piece.file.name, codec_for(piece.file.path)
-        blocks = in_memory(decompressed(raw, name, codec, stop) if codec else raw)
+        blocks = in_memory(decompressed(raw, name, codec, stop))
         return _one_line_each(from_typed_bytes(blocks, name))
 
 

@@ -41,6 +41,11 @@ def cut_where(
             break
         starts.append(start)
         aim = (start // split_bytes + 1) * split_bytes
+    return pieces_from(file, starts)
+
+
+def pieces_from(file: InputFile, starts: list[int]) -> list[Piece]:
+    assert file.size is not None
     if len(starts) == 1:
         return [Piece(file, 0, None)]
     return [Piece(file, start, end - start) for start, end in pairwise([*starts, file.size])]

@@ -1,4 +1,4 @@
-"""Hadoop's SequenceFile: telling one, cutting it at sync markers, reading it and writing it."""
+"""Hadoop's SequenceFile: telling one, cutting it at sync markers, and reading it."""
 
 import threading
 from contextlib import closing
@@ -12,9 +12,6 @@ from aiostream_mr.formats.pieces import Piece
 from aiostream_mr.formats.raw import read_raw
 from aiostream_mr.formats.sequence_header import MAGIC, Fields, Header, read_header
 from aiostream_mr.formats.sequence_reader import read_body
-from aiostream_mr.formats.sequence_writer import write_pairs
-
-__all__ = ["cut", "is_sequence_file", "read_pairs", "read_types", "write_pairs"]
 
 
 def is_sequence_file(file: InputFile) -> bool:

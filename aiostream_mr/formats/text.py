@@ -52,7 +52,7 @@ def open_records(
     raw: Feed, name: str, codec: Codec | None, options: TextOptions, stop: threading.Event
 ) -> RecordReader:
     """Decode and tidy an input from its first byte. Nothing is read until records are asked for."""
-    feed = decompressed(raw, name, codec, stop) if codec else raw
+    feed = decompressed(raw, name, codec, stop)
     if not options.delimiter:
         feed = _checked(feed, name, options)
     if options.encoding:
@@ -109,7 +109,16 @@ def _records(feed: Feed, options: TextOptions) -> RecordReader:
     return RecordReader(tidy_lines(feed), None)
 
 
-def decompressed(raw: Feed, name: str, codec: Codec, stop: threading.Event) -> Feed:
+def decompressed(raw: Feed, name: str, codec: Codec | None, stop: threading.Event) -> Feed:
+    return _decoded(raw, name, codec, stop) if codec else raw
+
+
+def offset_note(file: InputFile) -> str:
+    """Return what to add to a problem that was found in a file's decompressed bytes."""
+    return " (the offset is in the decompressed data)" if codec_for(file.path) else ""
+
+
+def _decoded(raw: Feed, name: str, codec: Codec, stop: threading.Event) -> Feed:
     try:
         yield from until_stopped(codec.decode(in_memory(raw)), stop)
     except CodecError as error:

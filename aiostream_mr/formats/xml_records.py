@@ -15,7 +15,7 @@ from aiostream_mr.formats.one_line_kernel import copy_elements
 from aiostream_mr.formats.pairs import TEXTS, Pairs
 from aiostream_mr.formats.pieces import Piece
 from aiostream_mr.formats.raw import read_raw
-from aiostream_mr.formats.text import decompressed
+from aiostream_mr.formats.text import decompressed, offset_note
 from aiostream_mr.formats.window import Window
 from aiostream_mr.formats.xml_kernel import copy_records
 
@@ -81,7 +81,7 @@ class XmlRecords:
     def pairs_in(self, raw: Feed, piece: Piece, stop: threading.Event) -> Blocks:
         name, codec = piece.file.name, codec_for(piece.file.path)
         context = MARK_BYTES if self._patterns else 0
-        window = Window(decompressed(raw, name, codec, stop) if codec else raw, piece.start)
+        window = Window(decompressed(raw, name, codec, stop), piece.start)
         at, more = 0, True
         while more:
             # An open record is scanned again, so doubling keeps a long one's cost linear.
@@ -96,8 +96,7 @@ class XmlRecords:
                 limit = f"the limit of {MAX_RECORD_BYTES // MIB} MiB"
                 problem = f"{rest.problem or _NO_END_MARK} within {limit}"
             if problem:
-                note = " (the offset is in the decompressed data)" if codec else ""
-                raise InputError(name, problem + note, window.offset + rest.at)
+                raise InputError(name, problem + offset_note(piece.file), window.offset + rest.at)
             at = min(rest.at, context)
             window.take(rest.at - at)
 

@@ -244,7 +244,7 @@ class HadoopDialect(Dialect):
             records = chain([first], records)
         pairs = Pairs(records, self._part_types)
         if settings.output_format == "SequenceFileOutputFormat":
-            from aiostream_mr.formats.sequence_file import write_pairs
+            from aiostream_mr.formats.sequence_writer import write_pairs
 
             kind = (
                 self._properties.get("mapreduce.output.fileoutputformat.compress.type") or ""

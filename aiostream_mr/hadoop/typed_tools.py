@@ -13,7 +13,7 @@ from aiostream_mr.formats.input_formats import input_format
 from aiostream_mr.formats.inputs import STDIN, InputFile
 from aiostream_mr.formats.pieces import Piece
 from aiostream_mr.formats.raw import read_raw
-from aiostream_mr.formats.sequence_file import write_pairs
+from aiostream_mr.formats.sequence_writer import write_pairs
 from aiostream_mr.process.files import rename_new, sync_file, sync_folder
 
 

@@ -13,7 +13,7 @@ from aiostream_mr.formats.line_formats import line_format
 from aiostream_mr.formats.lines import at_most
 from aiostream_mr.formats.pairs import Pairs, Types, Writable
 from aiostream_mr.formats.pieces import Piece
-from aiostream_mr.formats.sequence_file import write_pairs
+from aiostream_mr.formats.sequence_writer import write_pairs
 
 XML = b"""<?xml version="1.0"?><!DOCTYPE rows>
 <rows><!-- <row>it's > not</row> --><row>a\r\nb</row><rowCount>3</rowCount>

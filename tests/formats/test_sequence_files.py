@@ -18,8 +18,8 @@ from aiostream_mr.formats.sequence_file import (
     is_sequence_file,
     read_pairs,
     read_types,
-    write_pairs,
 )
+from aiostream_mr.formats.sequence_writer import write_pairs
 
 RECORDED = Path(__file__).parent / "recorded"
 SYNC = b"\xff" * 4 + b"0123456789abcdef"
