@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 Phase: TypeAlias = Literal["map", "reduce"]
+PHASES: tuple[Phase, ...] = ("map", "reduce")
 Counters: TypeAlias = dict[str, dict[str, int]]  # By group, then by name.
 
 
@@ -140,3 +141,7 @@ def nested(counters: Mapping[tuple[str, str], int]) -> Counters:
     for (group, name), value in sorted(counters.items()):
         groups.setdefault(group, {})[name] = value
     return groups
+
+
+def flat(counters: Counters) -> dict[tuple[str, str], int]:
+    return {(group, name): n for group, values in counters.items() for name, n in values.items()}

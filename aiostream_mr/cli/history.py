@@ -1,6 +1,6 @@
 """What a job's events add up to. The display, the summary and the reports all read this."""
 
-from collections import deque
+from collections import Counter, deque
 from typing import Literal
 
 from aiostream_mr.events import (
@@ -16,6 +16,7 @@ from aiostream_mr.events import (
     TaskRetried,
     TaskStarted,
     TaskStderr,
+    flat,
 )
 
 MOST_MESSAGES = 200  # From the start of the job, and as many from its end.
@@ -78,7 +79,7 @@ class History:
     def __init__(self) -> None:
         self.steps: list[Step] = []
         self.now = 0.0
-        self.finished_counters: dict[tuple[str, str], int] = {}
+        self.finished_counters: Counter[tuple[str, str]] = Counter()
         self.messages_left_out = 0
         self._first_messages: list[TaskStderr | Notice] = []
         self._last_messages: deque[TaskStderr | Notice] = deque(maxlen=MOST_MESSAGES)
@@ -158,7 +159,4 @@ class History:
             if span.attempt == event.attempt:
                 span.outcome, span.worker = "done", event.worker
                 span.bytes_in, span.bytes_out = event.bytes_in, event.bytes_out
-        totals = self.finished_counters
-        for group, counters in event.counters.items():
-            for name, value in counters.items():
-                totals[group, name] = totals.get((group, name), 0) + value
+        self.finished_counters.update(flat(event.counters))

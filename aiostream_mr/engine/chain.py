@@ -22,7 +22,7 @@ from aiostream_mr.engine.threads import offload
 from aiostream_mr.engine.variables import inherited_variables
 from aiostream_mr.engine.workspace import Workspace, make_workspace
 from aiostream_mr.errors import JobError, SettingsError, TaskFailed
-from aiostream_mr.events import Event, Notice, Result, Timings, nested
+from aiostream_mr.events import Event, Notice, Result, Timings, flat, nested
 from aiostream_mr.formats.inputs import is_glob
 from aiostream_mr.formats.pieces import Split, Stream
 from aiostream_mr.job import Job, source_of
@@ -210,8 +210,7 @@ def _blaming(number: int) -> Iterator[None]:
 def _total(steps: list[Result]) -> Result:
     counters: Counter[tuple[str, str]] = Counter()
     for step in steps:
-        for group, values in step.counters.items():
-            counters.update({(group, name): value for name, value in values.items()})
+        counters.update(flat(step.counters))
     return steps[-1]._replace(
         counters=nested(counters),
         timings=Timings(*map(sum, zip(*(step.timings for step in steps), strict=True))),

@@ -15,6 +15,7 @@ from aiostream_mr.engine.dispatcher import Dispatcher
 from aiostream_mr.engine.meter import Load, Meter, load_of
 from aiostream_mr.engine.site import Site
 from aiostream_mr.engine.threads import offload, task_group, wind_up
+from aiostream_mr.engine.variables import MAPS_VARIABLE, REDUCES_VARIABLE
 from aiostream_mr.events import KeyShare, Notice, Partitioned, Phase, PhaseStarted, Task
 from aiostream_mr.formats.fanout import Chunk
 from aiostream_mr.formats.pieces import Split, Stream
@@ -38,7 +39,7 @@ class Phases:
 
     async def map(self, plan: list[Split | Stream]) -> None:
         is_known = not any(isinstance(item, Stream) for item in plan)
-        self._site.job_variables["mapreduce_job_maps"] = str(len(plan))
+        self._site.job_variables[MAPS_VARIABLE] = str(len(plan))
         reducers = self._site.job.reducers
         self._count_reducers(self._workers if reducers == "auto" else reducers)
         self._announcer.tell(
@@ -114,7 +115,7 @@ class Phases:
             self._announcer.tell(Notice(text, self._announcer.now))
 
     def _count_reducers(self, count: int) -> None:
-        self._site.job_variables["mapreduce_job_reduces"] = str(count)
+        self._site.job_variables[REDUCES_VARIABLE] = str(count)
 
     def _partition(self, output: MapOutput) -> tuple[list[Work], list[float]]:
         """Return the reduce tasks, and an estimate of each one's work."""

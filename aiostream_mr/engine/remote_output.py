@@ -9,14 +9,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from posixpath import dirname
 
-from aiostream_mr.blocks import BLOCK_BYTES, MIB, Blocks
+from aiostream_mr.blocks import MIB, Blocks
 from aiostream_mr.engine.attempt import Attempt
 from aiostream_mr.engine.output import Output, part_name, side_file_clash, unreachable
 from aiostream_mr.engine.overwrite import SUCCESS
 from aiostream_mr.engine.tasks import Tasks
-from aiostream_mr.errors import OutputError, Stopped
+from aiostream_mr.errors import OutputError
 from aiostream_mr.formats.inputs import is_glob
 from aiostream_mr.formats.remote import RemoteError, Store, in_parallel
+from aiostream_mr.process.files import read_blocks
 from aiostream_mr.process.orphans import remove_tree
 from aiostream_mr.urls import bare, is_web, links
 
@@ -92,7 +93,7 @@ class RemoteOutput(Output):
         for name in os.listdir(folder) if os.path.isdir(folder) else ():
             path = os.path.join(folder, name)
             if os.path.isfile(path):
-                self._upload(f"{self._stage}/{staged}/{name}", _file_blocks(path, attempt))
+                self._upload(f"{self._stage}/{staged}/{name}", read_blocks(path, attempt.stop))
             elif os.path.isdir(path) and not os.path.islink(path):
                 self._upload_entries(attempt, path, f"{staged}/{name}")
             else:
@@ -236,11 +237,3 @@ class RemoteOutput(Output):
             yield
         except RemoteError as error:
             raise OutputError(f"cannot write the output {self.path}: {error}") from None
-
-
-def _file_blocks(path: str, attempt: Attempt) -> Blocks:
-    with open(path, "rb") as file:
-        while content := file.read(BLOCK_BYTES):
-            if attempt.stop.is_set():
-                raise Stopped
-            yield memoryview(content)

@@ -18,6 +18,7 @@ from aiostream_mr.engine.scratch import Scratch
 from aiostream_mr.engine.slots import Cores
 from aiostream_mr.engine.tasks import Tasks
 from aiostream_mr.engine.variables import (
+    OUTPUT_VARIABLE,
     file_uri,
     inherited_variables,
     task_variables,
@@ -38,7 +39,6 @@ if TYPE_CHECKING:
     from aiostream_mr.engine.resume.keeper import Keeper
 
 PIPES_PER_TASK = 3
-OUTPUT_VARIABLE = "mapreduce_output_fileoutputformat_outputdir"
 
 
 def new_job_id() -> str:

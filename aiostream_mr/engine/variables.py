@@ -18,6 +18,8 @@ OLD_NAMES = {
     "mapreduce_task_output_dir": "mapred_work_output_dir",
     "mapreduce_task_partition": "mapred_task_partition",
 }
+MAPS_VARIABLE, REDUCES_VARIABLE = "mapreduce_job_maps", "mapreduce_job_reduces"
+OUTPUT_VARIABLE = "mapreduce_output_fileoutputformat_outputdir"
 # Unbuffered Python scripts run many times slower, and an outer job's task variables would lie.
 NOT_INHERITED = {"PYTHONUNBUFFERED", *OLD_NAMES, *OLD_NAMES.values()}
 

@@ -9,7 +9,7 @@ from urllib.parse import quote_plus, unquote_plus
 
 from aiostream_mr.engine.variables import file_uri
 from aiostream_mr.errors import SettingsError
-from aiostream_mr.events import Phase
+from aiostream_mr.events import PHASES, Phase
 from aiostream_mr.hadoop import classes
 from aiostream_mr.hadoop.advice import warnings_about
 from aiostream_mr.hadoop.dialect import HadoopDialect
@@ -36,7 +36,6 @@ from aiostream_mr.job import MAX_REDUCERS, Job, Program, require_count
 from aiostream_mr.urls import bare, is_remote, redacted
 
 REDUCERS = "mapreduce.job.reduces"
-_PHASES: tuple[Phase, ...] = ("map", "reduce")
 _SHIPPING_PROPERTIES = [
     prefix + kind for prefix in ("tmp", "mapreduce.job.cache.") for kind in ("files", "archives")
 ]
@@ -110,7 +109,7 @@ def translate(words: Sequence[str], folder: str, *, locate: Locate = local_path)
         verbose=options.has("verbose") or options.has("debug"),
         debug_commands={
             phase: commands.program(f"-{phase}debug", text)
-            for phase in _PHASES
+            for phase in PHASES
             if (text := properties.get(f"mapreduce.{phase}.debug.script"))
         },
     )
@@ -159,7 +158,7 @@ def _settings(
         comparator=_class("comparator", properties),
         codec=codec and classes.resolve("codec", codec),
         lazy_output=lazy_output or is_multiple,
-        phase_env={phase: _phase_env(phase, properties) for phase in _PHASES},
+        phase_env={phase: _phase_env(phase, properties) for phase in PHASES},
         input_files=find_input_files(patterns, commands.folder, properties),
     )
 
@@ -217,8 +216,8 @@ def _fault_settings(properties: Properties) -> dict[str, Any]:
         return properties.is_set(name) and properties.flag(name)
 
     return {
-        "retries": {p: max(0, given(f"mapreduce.{p}.maxattempts") - 1) for p in _PHASES},
-        "speculate": {p: speculates(f"mapreduce.{p}.speculative") for p in _PHASES},
+        "retries": {p: max(0, given(f"mapreduce.{p}.maxattempts") - 1) for p in PHASES},
+        "speculate": {p: speculates(f"mapreduce.{p}.speculative") for p in PHASES},
         "timeout": given("mapreduce.task.timeout") / 1000 or None,
         "skip_bad_records": given("mapreduce.map.skip.maxrecords"),
     }

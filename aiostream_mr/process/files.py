@@ -1,12 +1,16 @@
-"""Atomic renames and durable writes."""
+"""Local files: reading in blocks, atomic renames and durable writes."""
 
 import errno
 import fcntl
 import functools
 import os
 import sys
+import threading
 from contextlib import suppress
 from typing import Any, TypeAlias
+
+from aiostream_mr.blocks import BLOCK_BYTES, Blocks
+from aiostream_mr.errors import Stopped
 
 AnyPath: TypeAlias = str | os.PathLike[str]
 
@@ -15,6 +19,15 @@ _NO_REPLACE = 4 if sys.platform == "darwin" else 1
 _EXCHANGE = 2
 _SYNC_FILE_RANGE_WRITE = 2
 _UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP)
+
+
+def read_blocks(path: AnyPath, stop: threading.Event | None = None) -> Blocks:
+    buffer = memoryview(bytearray(BLOCK_BYTES))
+    with open(path, "rb", buffering=0) as file:
+        while count := file.readinto(buffer):
+            if stop and stop.is_set():
+                raise Stopped
+            yield buffer[:count]
 
 
 def rename_new(source: AnyPath, target: AnyPath) -> None:

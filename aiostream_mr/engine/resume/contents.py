@@ -8,8 +8,8 @@ from array import array
 from pathlib import Path
 from typing import Any
 
-from aiostream_mr.blocks import BLOCK_BYTES, Blocks
 from aiostream_mr.errors import Stopped
+from aiostream_mr.process.files import read_blocks
 from aiostream_mr.shuffle.budget import allocate
 from aiostream_mr.shuffle.runs import FileRun, Run, window_bytes, write_pages
 
@@ -22,15 +22,6 @@ class KeptRun(FileRun):
     def __init__(self, facts: list[Any], path: Path) -> None:
         self.size, self.work, self.longest, marks = facts
         self._marks, self.path = array("q", marks).tobytes(), str(path)
-
-
-def read_blocks(path: str | Path, stop: threading.Event | None = None) -> Blocks:
-    buffer = memoryview(bytearray(BLOCK_BYTES))
-    with open(path, "rb", buffering=0) as file:
-        while count := file.readinto(buffer):
-            if stop and stop.is_set():
-                raise Stopped
-            yield buffer[:count]
 
 
 def file_sum(path: str | Path, stop: threading.Event | None = None) -> str:

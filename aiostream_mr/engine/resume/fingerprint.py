@@ -17,11 +17,9 @@ from aiostream_mr.engine.resume.dependencies import (
 )
 from aiostream_mr.engine.resume.state import digest
 from aiostream_mr.engine.workspace import Workspace, shipped_files
-from aiostream_mr.events import Phase
+from aiostream_mr.events import PHASES, Phase
 from aiostream_mr.formats.inputs import InputFile
 from aiostream_mr.job import Job
-
-PHASES: tuple[Phase, ...] = ("map", "reduce")
 
 
 class Stamp(NamedTuple):

@@ -17,6 +17,7 @@ from aiostream_mr.errors import MachineError
 from aiostream_mr.events import Phase
 from aiostream_mr.formats.fanout import Chunk
 from aiostream_mr.formats.pieces import Split, Stream
+from aiostream_mr.process.files import read_blocks
 
 CUTS = "cuts"
 _NUMBERED = ("mapreduce_task_partition", "mapreduce_task_id", "mapreduce_task_attempt_id")
@@ -92,7 +93,7 @@ class Keeper:
         with self.state.errors():
             output.begin(attempt)
             if PART in facts["sums"]:
-                output.write(attempt, contents.read_blocks(entry / PART, attempt.stop))
+                output.write(attempt, read_blocks(entry / PART, attempt.stop))
             if side_folder := output.side_folder(attempt.name):
                 contents.copy_side_files(entry / SIDE, side_folder)
             output.finish(attempt)

@@ -2,7 +2,12 @@
 
 from collections.abc import Mapping
 
-from aiostream_mr.engine.variables import OLD_NAMES
+from aiostream_mr.engine.variables import (
+    MAPS_VARIABLE,
+    OLD_NAMES,
+    OUTPUT_VARIABLE,
+    REDUCES_VARIABLE,
+)
 from aiostream_mr.hadoop.properties import Properties
 from aiostream_mr.hadoop.property_names import CURRENT_NAMES, DEFAULTS
 
@@ -16,9 +21,9 @@ JAVA_REDUCER = "mapreduce.pipes.isjavareducer"
 _TASK_VARIABLES = (
     *OLD_NAMES,
     *OLD_NAMES.values(),
-    "mapreduce_job_maps",
-    "mapreduce_job_reduces",
-    "mapreduce_output_fileoutputformat_outputdir",
+    MAPS_VARIABLE,
+    REDUCES_VARIABLE,
+    OUTPUT_VARIABLE,
 )
 _FLAG_HINTS = {
     "RecordReader not defined": (
