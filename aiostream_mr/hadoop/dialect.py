@@ -1,6 +1,5 @@
 """The dialect of Hadoop's door: records are typed pairs, and parts hold Hadoop's bytes."""
 
-import os
 from collections import deque
 from collections.abc import Mapping
 from itertools import chain
@@ -87,9 +86,7 @@ class HadoopDialect(Dialect):
         self.marks_success = properties.flag(
             "mapreduce.fileoutputcommitter.marksuccessfuljobs", True
         )
-        self.reporter_prefix = os.fsencode(
-            properties.get("stream.stderr.reporter.prefix") or "reporter:"
-        )
+        self.reporter_prefix = properties.bytes("stream.stderr.reporter.prefix") or b"reporter:"
         if not properties.flag("stream.non.zero.exit.is.failure", True):
             self.ok_statuses = ANY_STATUS
         self._exported = properties.exported()
@@ -153,7 +150,7 @@ class HadoopDialect(Dialect):
             partitioner=partitioner or self._settings.partitioner,
             partition_options=options,
             comparator_options=comparator_options if self._settings.comparator else None,
-            separator=os.fsencode(get("mapreduce.map.output.key.field.separator") or "\t"),
+            separator=self._properties.bytes("mapreduce.map.output.key.field.separator") or b"\t",
         )
 
     def plan(self, workers: int) -> list[Split | Stream]:
@@ -251,6 +248,6 @@ class HadoopDialect(Dialect):
             ).upper()
             codec = None if kind == "NONE" else self._codec
             return write_pairs(pairs, codec, by_block=bool(codec) and kind == "BLOCK")
-        separator = self._properties.get("mapreduce.output.textoutputformat.separator") or "\t"
-        lines = to_text_file(pairs, os.fsencode(separator))
+        separator = self._properties.bytes("mapreduce.output.textoutputformat.separator") or b"\t"
+        lines = to_text_file(pairs, separator)
         return self._codec.encode(lines) if self._codec else lines

@@ -25,7 +25,7 @@ LOCAL_BLOCK_BYTES = 32 * MIB
 
 
 def record_delimiter(settings: Settings) -> bytes | None:
-    return os.fsencode(settings.properties.get("textinputformat.record.delimiter") or "") or None
+    return settings.properties.bytes("textinputformat.record.delimiter") or None
 
 
 def format_of(settings: Settings) -> InputFormat:

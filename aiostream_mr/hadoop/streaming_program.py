@@ -1,6 +1,5 @@
 """A command as a stage from pairs to pairs, through one of Streaming's four protocols."""
 
-import os
 from typing import NamedTuple
 
 from aiostream_mr.blocks import Blocks, Feed
@@ -34,8 +33,8 @@ class StreamingProgram(NamedTuple):
     def of(cls, command: Command, properties: Properties, phase: Phase) -> "StreamingProgram":
         def protocol(side: str) -> tuple[str, bytes]:
             name = (properties.get(f"stream.{phase}.{side}") or "").lower()
-            separator = properties.get(f"stream.{phase}.{side}.field.separator") or "\t"
-            return name if name in OUTPUT_TYPES else "text", os.fsencode(separator)
+            separator = properties.bytes(f"stream.{phase}.{side}.field.separator") or b"\t"
+            return name if name in OUTPUT_TYPES else "text", separator
 
         fields_property = f"stream.num.{phase}.output.key.fields"
         if (fields := properties.int(fields_property, 1)) < 1:
