@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from aiostream_mr.hadoop.classes import BSON_FORMAT, MONGO
+from aiostream_mr.hadoop.key_specs import ignored_words
 from aiostream_mr.hadoop.options import Options
 from aiostream_mr.hadoop.properties import current_name
 from aiostream_mr.hadoop.property_names import (
@@ -31,6 +32,10 @@ _KNOWN = {
     "stream.tmpdir",
     "textinputformat.record.delimiter",
 }
+_KEY_OPTIONS = (
+    "mapreduce.partition.keycomparator.options",
+    "mapreduce.partition.keypartitioner.options",
+)
 # Cluster tuning, and families whose members the user names.
 _QUIET = (
     r"^(dfs|yarn|fs|hadoop|ipc|io)\.|^stream\.(recordreader|shipped)\.|\.env\.|\.per\.(node|rack)"
@@ -53,6 +58,8 @@ def warnings_about(options: Options, settings: Settings, *, has_hdfs: bool) -> l
                 f"{shown} has no escapes, so its backslash is taken literally; "
                 f"in bash, write $'{value}'"
             )
+        elif name in _KEY_OPTIONS and (words := " ".join(ignored_words(value))):
+            warnings.append(f"{shown} takes only -k, -n and -r, so it ignores {words}")
         elif meant := _likely_meant(name):
             warnings.append(f"{shown} is not a Hadoop property; did you mean {meant}?")
     return warnings

@@ -5,10 +5,8 @@ from collections.abc import Iterator, Sequence
 from aiostream_mr.errors import SettingsError
 from aiostream_mr.formats.pairs import Types, Writable
 from aiostream_mr.hadoop import pair_keys_kernel as kernel
-from aiostream_mr.hadoop.key_specs import KeySpec, ignored_words, parse_specs
+from aiostream_mr.hadoop.key_specs import KeySpec, parse_specs
 from aiostream_mr.shuffle.ordering import Encoder, Ordering
-
-__all__ = ["PairOrdering", "ignored_words"]
 
 PARTITIONERS = {
     "HashPartitioner": kernel.BY_KEY,

@@ -191,6 +191,14 @@ def test_a_useless_property_gets_one_warning_with_the_fix(setting, fix):
     assert setting.partition("=")[0] in warning and fix in warning
 
 
+def test_words_that_key_options_ignore_get_a_warning():
+    by_fields = "-partitioner", "KeyFieldBasedPartitioner"
+    options = "-Dmapreduce.partition.keypartitioner.options=-k 1,1"
+    assert translated(*by_fields, options).warnings == []
+    (warning,) = translated(*by_fields, f"{options} -f k2").warnings
+    assert warning.endswith("ignores -f k2")
+
+
 def test_tuning_and_the_users_own_properties_pass_quietly():
     names = """mapreduce.map.memory.mb mapreduce.reduce.cpu.vcores mapred.job.queue.name my.job.name
         mapreduce.input.fileinputformat.split.minsize.per.node dfs.replication word_pattern
