@@ -116,7 +116,7 @@ def _few_splits(phase: PhaseHistory, job: Job) -> Iterator[Advice]:
     flag = f"--split-size {size}K" if size < KIB else f"--split-size {size // KIB}M"
     is_csv = re.search(r"(?i)\.csv(\.\w+)?(, bytes 0 to \d+ of its text)?$", slowest.source)
     if job.dialect:
-        cure = f"Try -D mapreduce.input.fileinputformat.split.maxsize={size * KIB}."
+        cure = f"Try -D mapreduce.job.maps={2 * phase.workers}."
     elif is_csv and job.split_size == "auto" and not job.header:
         cure = (
             "A .csv is kept whole. If no field holds a newline, cut it with --header, or with "

@@ -57,6 +57,7 @@ def history_of(*steps):
         ({"spilled": GIB}, {}, "--memory"),
         ({"maps": [("tiny", 90, 0.02)] * 999}, {}, "--pack-files"),
         ({"maps": [("big.txt", 80 * MIB, 9)]}, {"split_size": None}, "Try --split-size 10M"),
+        ({"maps": [("big.txt", 30 * MIB, 9)]}, {"dialect": object}, "-D mapreduce.job.maps=8"),
         ({"maps": [("big.csv.gz", 80 * MIB, 9)]}, {}, "--header, or with --split-size 10M"),
     ],
 )
