@@ -176,7 +176,7 @@ def test_an_input_that_shrinks_is_named(door, split_size):
         flags = ["--mapper", "./shrink", "--split-size", split_size]
     else:
         flags = ["-mapper", "./shrink"]
-        size = ["-D", "mapreduce.input.fileinputformat.split.maxsize=100000"]
+        size = ["-D", "fs.local.block.size=100000"]
         door = [door[0], *size * (split_size != "none"), *door[1:]]
     error = limited("true", *door, *flags, "--workers", "1")
     assert "shrank from" in error
