@@ -6,6 +6,7 @@ import threading
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from weakref import WeakValueDictionary
 
 import psutil
 from distributed import Worker
@@ -30,18 +31,27 @@ from aiostream_mr.shuffle.runs import Run, Slice
 MEMORY_SHARE, MEMORY_MARGIN, LEAST_MEMORY = 0.7, 32 * MIB, 16 * MIB
 STDERR_BYTES = 64 * KIB  # For each tick.
 
+# By worker id. An entry lasts only while some job is using it.
+_shared_budgets: WeakValueDictionary[str, MemoryBudget] = WeakValueDictionary()
+
+
+def _budget_on(worker: Worker, memory_bytes: int | None) -> MemoryBudget:
+    """Jobs share the default, or two would pass the worker's limit and Dask would pause it."""
+    slots = 2 * worker.state.nthreads  # Sending to other workers takes as many again.
+    if memory_bytes:
+        return MemoryBudget(memory_bytes, slots)
+    limit = worker.memory_manager.memory_limit or machine.usable_memory()
+    spare = int(limit * MEMORY_SHARE) - psutil.Process().memory_info().rss - MEMORY_MARGIN
+    return _shared_budgets.setdefault(worker.id, MemoryBudget(max(spare, LEAST_MEMORY), slots))
+
 
 class WorkerSite(Site):
     """Runs shipped copies of the job's files, and writes to an output that the client owns."""
 
     def __init__(self, setup: Setup, worker: Worker) -> None:
-        limit = worker.memory_manager.memory_limit or machine.usable_memory()
-        spare = int(limit * MEMORY_SHARE) - psutil.Process().memory_info().rss - MEMORY_MARGIN
-        memory = setup.job.memory_bytes or max(spare, LEAST_MEMORY)
         job = setup.job
         tmp_dir = job.tmp_path or worker.local_directory
-        # Sending to other workers takes as many slots again.
-        budget = MemoryBudget(memory, 2 * worker.state.nthreads)
+        budget = _budget_on(worker, job.memory_bytes)
         super().__init__(replace(job, tmp_dir=tmp_dir, overwrite=False), setup.job_id, budget)
         self._setup = setup
         self.job_variables = dict(setup.variables)

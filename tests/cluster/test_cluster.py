@@ -176,6 +176,28 @@ def test_a_lost_scheduler_gives_one_short_error(tmp_path_factory, number):
     assert entries() == ["begun", "in"]
 
 
+async def test_jobs_that_run_at_once_share_each_workers_memory(cluster):
+    from distributed import Client
+
+    def budgets(dask_worker):
+        plugins = (plugin for name, plugin in dask_worker.plugins.items() if name[:4] == "job_")
+        return [id(plugin.outpost.site.budget) for plugin in plugins]
+
+    write("in", "a\n")
+    mapper = "touch begun$N; until [ -e done ]; do sleep 0.05; done"
+    jobs = [
+        Job(inputs="in", output=n, mapper=mapper, env={"N": n}, cluster=cluster.address)
+        for n in "12"
+    ]
+    running = asyncio.gather(*map(run, jobs))
+    await asyncio.to_thread(wait_until, lambda: {"begun1", "begun2"} <= {*entries()}, 60)
+    async with Client(cluster.address, asynchronous=True) as client:
+        found = await client.run(budgets)
+    write("done", "")
+    await running
+    assert all(first == second for first, second in found.values())
+
+
 async def test_a_straggler_is_overtaken_and_killed(cluster):
     make_input()
     mapper = "cat; [[ $mapreduce_task_attempt_id != *_m_000000_0 ]] || sleep 600"
