@@ -72,6 +72,7 @@ class Slots:
                     is_stalled = time.monotonic() - max(since, cores.last_release) > STALL_SECONDS
                     if is_stalled and not self._held:
                         cores.waiting.remove(waiter)
+                        self._is_live = True  # Or each of its tasks would wait as long again.
                         self._grant()
                         return
         except BaseException:

@@ -13,6 +13,7 @@ from support import SUM, WORDS, entries, holdings, parts, text, write
 
 import aiostream_mr as mr
 from aiostream_mr import Job, run, run_sync, stream
+from aiostream_mr.engine import slots
 from aiostream_mr.process.machine import usable_cores
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -198,3 +199,13 @@ def test_an_interrupt_cancels_the_blocking_wrapper():
     with pytest.raises(KeyboardInterrupt):
         run_sync(Job(inputs=b"", output="out", mapper=f"kill -INT {os.getpid()}; sleep 60"))
     assert holdings() == before and entries() == []
+
+
+async def test_a_job_behind_stalled_ones_waits_only_once(monkeypatch):
+    cores = slots.Cores(1)
+    stalled, ours = slots.Slots(cores, 1, True), slots.Slots(cores, 1, False)
+    await stalled.acquire()
+    monkeypatch.setattr(slots, "STALL_SECONDS", 0.01)
+    ours.release(await ours.acquire())
+    monkeypatch.setattr(slots, "STALL_SECONDS", 600)
+    assert await asyncio.wait_for(ours.acquire(), 20) == 0
