@@ -6,7 +6,10 @@ from typing import NamedTuple
 from aiostream_mr.errors import SettingsError
 from aiostream_mr.events import Task
 
-LABEL = r"(map|reduce)-(\d{1,9})/([1-9]\d{0,5})(?:\.(\d{1,9})\.(\d{1,9}))?(?::((?:[0-9a-f]{2})*)-((?:[0-9a-f]{2})*))?"
+LABEL = (
+    r"(map|reduce)-(\d{1,9})/([1-9]\d{0,5})(?:\.(\d{1,9})\.(\d{1,9}))?"
+    r"(?::((?:[0-9a-f]{2})*)-((?:[0-9a-f]{2})*))?"
+)
 
 
 class Replay(NamedTuple):

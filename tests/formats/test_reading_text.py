@@ -18,7 +18,8 @@ from aiostream_mr.formats import cuts, fanout, raw
 from aiostream_mr.formats.codecs import CODECS
 from aiostream_mr.formats.fanout import Fanout
 from aiostream_mr.formats.inputs import ITERABLE, InputFile, find_inputs
-from aiostream_mr.formats.splits import Split, Stream, TextOptions, kept_whole_as_csv, plan_splits
+from aiostream_mr.formats.pieces import Split, Stream, TextOptions
+from aiostream_mr.formats.splits import kept_whole_as_csv, plan_splits
 from aiostream_mr.formats.text import read_split
 
 NEVER = threading.Event()
