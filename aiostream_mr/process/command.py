@@ -57,8 +57,12 @@ def _for_bash(text: str, finder: Finder) -> Command:
     launches = {word: finder.launch(word) for word in programs if _must_be_a_file(word, finder)}
     hint = " ".join(launch.hint for launch in launches.values() if launch.hint)
     if launches and arguments is not None:
-        script = f"exec {shlex.join(launches[programs[0]].argv)}{arguments}"
+        program = launches[programs[0]].argv
         no_match = 1 if shell.is_grep(programs[0]) else None
+        if shell.is_plain_words(arguments) and "BASH_ENV" not in os.environ:
+            # Bash would only cut these words apart, and starting it doubles a tiny task's cost.
+            return Command(finder.role, text, (*program, *arguments.split()), no_match, hint=hint)
+        script = f"exec {shlex.join(program)}{arguments}"
         return Command(finder.role, text, argv(script), no_match, hint=hint)
 
     prelude, no_match = [], None

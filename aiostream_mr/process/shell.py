@@ -76,6 +76,10 @@ def outline(text: str) -> Outline:
     return Outline(programs, arguments if plain else None)
 
 
+def is_plain_words(text: str) -> bool:
+    return bool(re.fullmatch(r"(?: +[\w./+@%:,=-]+)* *", text))
+
+
 def possible_programs(text: str) -> list[str]:
     """Return every word that might be run, even from inside quotes, and can name a function."""
     words = dict.fromkeys(re.findall(r"[\w./+@%:,-]+", text))
