@@ -15,11 +15,10 @@ from distributed import Worker
 from distributed.comm import Comm, connect
 from distributed.protocol import to_serialize
 
-from aiostream_mr.blocks import MIB, Blocks
+from aiostream_mr.blocks import MIB, POLL_SECONDS, Blocks
 from aiostream_mr.cluster.messages import FETCH, Holding, HoldingLost
 from aiostream_mr.engine.threads import offload
 from aiostream_mr.errors import Stopped
-from aiostream_mr.process.pipes import POLL_SECONDS
 from aiostream_mr.shuffle.merge import Merge
 from aiostream_mr.shuffle.runs import Run, RunStore, Slice
 from aiostream_mr.shuffle.runs_kernel import new_index
@@ -45,7 +44,8 @@ async def send(comm: Comm, slices: list[Slice], store: RunStore, memory_bytes: i
     await comm.write(sum(piece.end - piece.start for piece in slices))
     with closing(Merge(store, memory_bytes, stop).entries(slices, index)) as blocks:
         while message := await offload(partial(next_message, blocks), stop.set):
-            await comm.write(to_serialize(memoryview(message)))
+            # In a list, or a connection within one process would not unwrap it.
+            await comm.write([to_serialize(memoryview(message))])
     await comm.write(bytes(index))
 
 
@@ -79,7 +79,7 @@ class Receiver:
 
     def _blocks(self, comm: Comm, size: int, index: memoryview) -> Blocks:
         while size:
-            block = memoryview(self._await(comm.read())).cast("B")
+            block = memoryview(self._await(comm.read())[0]).cast("B")
             size -= len(block)
             yield block
         index[:] = self._await(comm.read())

@@ -125,6 +125,23 @@ async def test_the_library_takes_a_client_and_files_are_shipped(cluster):
     assert all(event.worker.startswith("w") for event in events if isinstance(event, TaskFinished))
 
 
+async def test_workers_may_be_threads_of_this_process(monkeypatch):
+    from distributed import Client, Scheduler, Worker
+
+    monkeypatch.setattr("distributed.comm.inproc.global_manager._ip", "127.0.0.1")
+    make_input()
+    quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    async with (
+        Scheduler(protocol="inproc", **quiet) as scheduler,
+        Worker(scheduler.address, nthreads=1, **quiet),
+        Worker(scheduler.address, nthreads=1, **quiet),
+        Client(scheduler.address, asynchronous=True) as client,
+    ):
+        await run(Job(inputs="in", output="out", mapper="sleep 0.2; cat", cluster=client))
+    await run(Job(inputs="in", output="local"))
+    assert parts() == parts("local")
+
+
 def test_a_failure_and_a_report_name_the_worker(cluster):
     make_input()
     flags = "--input=in", "--output=out", "--cluster", cluster.address, "--report=report.json"
