@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ from aiostream_mr.urls import is_remote
 
 # A copy can be made executable, and a copied script imports its shipped neighbours.
 LARGEST_COPY_BYTES = 16 * MIB
+# How far above a private folder `..` still leads to the user's files, and how many it may lead to.
+LINKED_PARENTS, MOST_PARENT_ENTRIES = 3, 1000
 
 
 class Workspace(NamedTuple):
@@ -77,9 +80,12 @@ def make_workspace(job: Job, env: Mapping[str, str], new_path: Callable[[], str]
         raise SettingsError(f"the launch folder {launch} does not exist")
     folder = launch
     if not all(_is_in_place(file, launch) for file in files):
-        folder = new_path()
+        real = os.path.realpath(launch)
+        names = list(filter(None, real.split("/")))[-LINKED_PARENTS:]
+        folder = os.path.join(new_path(), *names)
         for file in files:
             _stage(file, folder)
+        _link_parents(real, folder, len(names))
         _link_other_entries(launch, folder, {file.name for file in files})
         env = {**env, "PWD": folder}
     return Workspace(folder, frozenset(file.name for file in files), env)
@@ -120,3 +126,12 @@ def _link_other_entries(launch: str, folder: str, shipped: set[str]) -> None:
         elif name not in shipped and os.path.isdir(theirs):
             inner = {path.partition("/")[2] for path in shipped if path.startswith(name + "/")}
             _link_other_entries(theirs, ours, inner)
+
+
+def _link_parents(theirs: str, ours: str, levels: int) -> None:
+    for _ in range(levels):
+        (theirs, own_name), ours = os.path.split(theirs), os.path.dirname(ours)
+        with suppress(PermissionError):
+            if len(names := os.listdir(theirs)) <= MOST_PARENT_ENTRIES:
+                for name in set(names) - {own_name}:
+                    os.symlink(os.path.join(theirs, name), os.path.join(ours, name))

@@ -147,3 +147,13 @@ def test_bad_input_is_named_and_leaves_nothing(flags, status, cause):
     before = entries()
     assert cause in run("--output", "new/out", *flags.split(), status=status).stderr
     assert entries() == before
+
+
+def test_paths_above_the_launch_folder_work_beside_shipped_files():
+    write("src/map.sh", "cat ../../data word")
+    write("data", "above\n")
+    write("src/lib/word", "shipped\n")
+    write("src/bin/in", "")
+    words = "run", "--input=in", "--file=../lib/word", "--mapper=sh ../map.sh", "--resume"
+    assert aiomr(*words, cwd="src/bin").stdout == b"above\nshipped\n"
+    assert entries("src") == ["bin", "lib", "map.sh"]
