@@ -12,6 +12,7 @@ KIB, MIB, GIB = 2**10, 2**20, 2**30
 # Large enough to make Python's cost per block vanish, small enough to stay in the L2 cache.
 BLOCK_BYTES = 256 * KIB
 MAX_RECORD_BYTES = 256 * MIB
+POLL_SECONDS = 0.05  # The longest that any stage waits without a look at its stop flag.
 
 Blocks: TypeAlias = Iterator[memoryview]
 
@@ -27,6 +28,10 @@ class FileBlock(NamedTuple):
 Feed: TypeAlias = Iterator[memoryview | FileBlock]
 
 
+def data_of(block: memoryview | FileBlock) -> memoryview:
+    return block.data if isinstance(block, FileBlock) else block
+
+
 def in_memory(feed: Feed) -> Blocks:
     for block in feed:
-        yield block.data if isinstance(block, FileBlock) else block
+        yield data_of(block)

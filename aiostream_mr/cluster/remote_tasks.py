@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from distributed import Future, KilledWorker
 
+from aiostream_mr.blocks import POLL_SECONDS
 from aiostream_mr.cluster import plugins
 from aiostream_mr.cluster.connection import Connection
 from aiostream_mr.cluster.messages import Holding, Order, Outcome
@@ -17,7 +18,6 @@ from aiostream_mr.engine.attempt import Attempt, Work
 from aiostream_mr.engine.site import Site
 from aiostream_mr.errors import MachineError, ProgramError, Stopped
 from aiostream_mr.job import in_phase
-from aiostream_mr.process.pipes import POLL_SECONDS
 
 MOST_LOSSES = 5  # For one reduce task, or one attempt to gather the map output.
 

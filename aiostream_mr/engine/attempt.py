@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack
 from typing import NamedTuple, TypeAlias, TypeVar
 
-from aiostream_mr.blocks import MAX_RECORD_BYTES, Blocks, Feed, FileBlock
+from aiostream_mr.blocks import MAX_RECORD_BYTES, Blocks, Feed, FileBlock, data_of
 from aiostream_mr.events import Task
 from aiostream_mr.formats.fanout import Chunk
 from aiostream_mr.formats.lines import whole_lines
@@ -96,7 +96,7 @@ class Attempt:
 
     def count_in(self, feed: Iterator[B]) -> Iterator[B]:
         for block in feed:
-            self.bytes_in += len(block.data if isinstance(block, FileBlock) else block)
+            self.bytes_in += len(data_of(block))
             yield block
 
     def count_out(self, blocks: Blocks) -> Blocks:

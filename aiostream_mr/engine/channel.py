@@ -6,10 +6,9 @@ import time
 from collections import deque
 from collections.abc import AsyncIterable, Iterable, Iterator
 
-from aiostream_mr.blocks import BLOCK_BYTES, MIB
+from aiostream_mr.blocks import BLOCK_BYTES, MIB, POLL_SECONDS
 from aiostream_mr.errors import InputError, Stopped
 from aiostream_mr.formats.inputs import ITERABLE
-from aiostream_mr.process.pipes import POLL_SECONDS
 
 # Small pieces are joined into blocks, but none is held back for longer than this.
 BATCH_SECONDS = 0.002

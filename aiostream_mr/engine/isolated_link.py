@@ -13,11 +13,11 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from aiostream_mr.blocks import MIB
+from aiostream_mr.blocks import MIB, POLL_SECONDS
 from aiostream_mr.errors import Stopped
 from aiostream_mr.events import Result
 from aiostream_mr.job import Job
-from aiostream_mr.process.pipes import POLL_SECONDS, wait_for
+from aiostream_mr.process.pipes import wait_for
 
 # Large, because each system call in a busy host may wait 5 ms to get the GIL back.
 TRANSFER_BYTES = MIB

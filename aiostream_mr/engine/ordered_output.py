@@ -6,11 +6,12 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import TypeAlias
 
-from aiostream_mr.blocks import BLOCK_BYTES, Blocks
+from aiostream_mr.blocks import POLL_SECONDS, Blocks
 from aiostream_mr.engine.attempt import Attempt
 from aiostream_mr.engine.output import Output
 from aiostream_mr.errors import OutputClosed, OutputError, Stopped
-from aiostream_mr.process.pipes import POLL_SECONDS, write_all
+from aiostream_mr.process.files import read_blocks
+from aiostream_mr.process.pipes import write_all
 
 # Takes a borrowed block, or raises Stopped once the event is set.
 Consumer: TypeAlias = Callable[[memoryview, threading.Event], None]
@@ -76,10 +77,8 @@ class OrderedOutput(Output):
 
     def _send_waiting(self, attempt: Attempt) -> None:
         if attempt.name in self._waiting:
-            buffer = memoryview(bytearray(BLOCK_BYTES))
-            with open(self._waiting[attempt.name], "rb", buffering=0) as file:
-                while count := file.readinto(buffer):
-                    self._consumer(buffer[:count], attempt.stop)
+            for block in read_blocks(self._waiting[attempt.name]):
+                self._consumer(block, attempt.stop)
             self.reject(attempt)
 
 

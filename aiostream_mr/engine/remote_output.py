@@ -13,7 +13,6 @@ from aiostream_mr.blocks import MIB, Blocks
 from aiostream_mr.engine.attempt import Attempt
 from aiostream_mr.engine.output import Output, part_name, side_file_clash, unreachable
 from aiostream_mr.engine.overwrite import SUCCESS
-from aiostream_mr.engine.tasks import Tasks
 from aiostream_mr.errors import OutputError
 from aiostream_mr.formats.inputs import is_glob
 from aiostream_mr.formats.remote import RemoteError, Store, in_parallel
@@ -26,15 +25,6 @@ TEMPORARY = "_temporary"
 UPLOAD_BYTES = 16 * MIB
 # S3 takes 10,000 uploads for an object, so they grow with a part that is over 32 GiB.
 UPLOADS_BEFORE_GROWING = 2048
-
-
-class UploadingTasks(Tasks):
-    """Sends an attempt's side files off before its call returns."""
-
-    def perform(self, attempt: Attempt, memory_bytes: int) -> None:
-        super().perform(attempt, memory_bytes)
-        with self._running(attempt):
-            self.output.finish(attempt)
 
 
 class RemoteOutput(Output):

@@ -94,12 +94,7 @@ class Site:
             self._open_workspace()
         self.dialect: Dialect = (job.dialect or LineDialect)(self.job, self._workspace)
         self.output = self._open_output(consumer)
-        tasks = Tasks
-        if job.has_remote_output and not self.replay:
-            from aiostream_mr.engine.remote_output import UploadingTasks
-
-            tasks = UploadingTasks
-        self.tasks = tasks(self.dialect, self.store, self.scratch, self.output, job.reducers == 0)
+        self.tasks = Tasks(self.dialect, self.store, self.scratch, self.output, job.reducers == 0)
         self.performer: Performer = self.tasks
         self._pipe_bytes = machine.pipe_bytes(PIPES_PER_TASK * self.budget.workers)
 

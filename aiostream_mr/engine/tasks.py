@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from aiostream_mr.blocks import Blocks
+from aiostream_mr.engine.ahead import ahead
 from aiostream_mr.engine.attempt import Attempt, Source
 from aiostream_mr.engine.dialect import Dialect
 from aiostream_mr.engine.output import Output
 from aiostream_mr.engine.scratch import Scratch
-from aiostream_mr.errors import JobError, MachineError, RecordError
+from aiostream_mr.errors import OUT_OF_MEMORY, JobError, MachineError, RecordError
 from aiostream_mr.formats.selection import Selection
 from aiostream_mr.shuffle.merge import Merge
 from aiostream_mr.shuffle.ordering import Ordering
@@ -35,6 +36,7 @@ class Tasks(NamedTuple):
                 self._reduce(attempt, source, memory_bytes)
             else:
                 self._map(attempt, source, memory_bytes)
+            self.output.finish(attempt)
 
     def probe(self, attempt: Attempt) -> None:
         """Run the mapper only to see whether it fails."""
@@ -79,9 +81,7 @@ class Tasks(NamedTuple):
 
     def explain(self, error: OSError | MemoryError) -> JobError:
         if isinstance(error, MemoryError) or error.errno == errno.ENOMEM:
-            return MachineError(
-                "out of memory. Use a smaller --memory or fewer --workers, or raise `ulimit -v`."
-            )
+            return MachineError(OUT_OF_MEMORY)
         if error.errno in (errno.EMFILE, errno.ENFILE):
             return MachineError(f"{error.strerror}. Raise `ulimit -n`, or use fewer --workers.")
         return self.scratch.failure(error)
@@ -115,7 +115,11 @@ class Tasks(NamedTuple):
         records = attempt.count_in(
             attempt.owned(merge.records(slices, self.dialect.ordering.pairs))
         )
-        self._write(attempt, attempt.count_out(self.dialect.reduce(attempt, records)))
+        output = self.dialect.reduce(attempt, records)
+        has_spare_cores = memory_bytes > self.store.budget.slot_bytes
+        if output is records and has_spare_cores:  # No program's feeder does the merging.
+            output = attempt.owned(ahead(records))
+        self._write(attempt, attempt.count_out(output))
 
     def _write(self, attempt: Attempt, records: Blocks) -> None:
         if (part := self.dialect.encode(attempt, records)) is not None:

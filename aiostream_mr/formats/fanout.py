@@ -6,13 +6,13 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from aiostream_mr.blocks import BLOCK_BYTES, MIB, Feed, FileBlock, in_memory
+from aiostream_mr.blocks import BLOCK_BYTES, MIB, POLL_SECONDS, Feed, FileBlock, data_of, in_memory
 from aiostream_mr.errors import MachineError, Stopped
 from aiostream_mr.formats.codecs import codec_for
 from aiostream_mr.formats.inputs import InputFile
 from aiostream_mr.formats.pieces import Piece, Stream, TextOptions
-from aiostream_mr.formats.raw import POLL_SECONDS, read_range, read_raw
-from aiostream_mr.formats.records import RecordReader, data_of
+from aiostream_mr.formats.raw import read_range, read_raw
+from aiostream_mr.formats.records import RecordReader
 from aiostream_mr.formats.text import open_records, read_header
 
 if TYPE_CHECKING:

@@ -6,12 +6,11 @@ import sys
 import threading
 from collections.abc import Generator
 
-from aiostream_mr.blocks import BLOCK_BYTES, Blocks, Feed, FileBlock
+from aiostream_mr.blocks import BLOCK_BYTES, POLL_SECONDS, Blocks, Feed, FileBlock
 from aiostream_mr.errors import InputError, Stopped
 from aiostream_mr.formats.inputs import STDIN, InputFile, unreadable
 from aiostream_mr.formats.pieces import Piece
 
-POLL_SECONDS = 0.05
 # macOS cannot poll a terminal.
 _Selector = selectors.SelectSelector if sys.platform == "darwin" else selectors.PollSelector
 

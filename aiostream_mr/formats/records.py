@@ -2,7 +2,7 @@
 
 from itertools import chain
 
-from aiostream_mr.blocks import BLOCK_BYTES, Blocks, Feed, FileBlock, in_memory
+from aiostream_mr.blocks import BLOCK_BYTES, Blocks, Feed, FileBlock, data_of, in_memory
 from aiostream_mr.errors import MachineError
 from aiostream_mr.formats.record_ends_kernel import (
     contains,
@@ -13,10 +13,6 @@ from aiostream_mr.formats.record_ends_kernel import (
 )
 
 LF, CR = b"\n\r"
-
-
-def data_of(block: memoryview | FileBlock) -> memoryview:
-    return block.data if isinstance(block, FileBlock) else block
 
 
 def part_of(block: memoryview | FileBlock, start: int, end: int | None = None) -> Feed:

@@ -9,11 +9,10 @@ from functools import partial
 from itertools import islice
 from typing import TypeVar
 
-from aiostream_mr.blocks import BLOCK_BYTES, MIB, Blocks
+from aiostream_mr.blocks import BLOCK_BYTES, MIB, POLL_SECONDS, Blocks
 from aiostream_mr.errors import InputError, Stopped
 from aiostream_mr.formats.inputs import InputFile, Remote
 from aiostream_mr.formats.pieces import Piece
-from aiostream_mr.formats.raw import POLL_SECONDS
 from aiostream_mr.formats.remote import RemoteError, Store, version_in
 
 T = TypeVar("T")

@@ -14,13 +14,11 @@ from aiostream_mr.formats.inputs import InputFile
 from aiostream_mr.formats.pieces import Piece, Split, Stream, TextOptions
 from aiostream_mr.formats.text import new_decoder
 
-__all__ = ["Piece", "Split", "Stream", "TextOptions", "kept_whole_as_csv", "plan_splits"]
-
 SplitBytes: TypeAlias = int | Literal["auto"] | None
 
 MIN_SPLIT_BYTES = 4 * MIB
 MAX_SPLIT_BYTES = 256 * MIB
-LAST_WAVE_BYTES = 64 * MIB  # A worker's last split is no larger than this.
+LAST_WAVE_BYTES = 24 * MIB  # A worker's last split is no larger than this.
 # Steady splits depend on their own file alone, and are small enough that losing one costs little.
 STEADY_SPLITS, MAX_STEADY_BYTES = 8, 128 * MIB
 STEADY_BYTES = 16 * MIB  # For pipes and packs, which have no size to go by.

@@ -5,7 +5,7 @@ import threading
 from contextlib import closing
 from itertools import chain
 
-from aiostream_mr.blocks import MIB, Blocks, Feed, in_memory
+from aiostream_mr.blocks import MIB, Blocks, Feed, data_of, in_memory
 from aiostream_mr.errors import InputError, SettingsError, Stopped
 from aiostream_mr.formats.codecs import CODECS, Codec, CodecError, codec_for, plain_name
 from aiostream_mr.formats.inputs import InputFile
@@ -15,7 +15,6 @@ from aiostream_mr.formats.raw import read_raw
 from aiostream_mr.formats.records import (
     RecordReader,
     cr_to_lf_if_no_lf,
-    data_of,
     part_of,
     tidy_lines,
     whole_delimiters,

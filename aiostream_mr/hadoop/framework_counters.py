@@ -1,10 +1,9 @@
 """Stages that count what passes through them, under the names of Hadoop's own counters."""
 
-from aiostream_mr.blocks import Blocks, Feed
+from aiostream_mr.blocks import Blocks, Feed, data_of
 from aiostream_mr.engine.attempt import Attempt
 from aiostream_mr.formats.pair_sizes_kernel import serialized_bytes
 from aiostream_mr.formats.pairs import Pairs
-from aiostream_mr.formats.records import data_of
 from aiostream_mr.formats.text_pairs_kernel import count_groups, count_lines
 
 GROUP = "Map-Reduce Framework"

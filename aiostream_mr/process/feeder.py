@@ -37,7 +37,7 @@ class Feeder(threading.Thread):
             self.error = self.error or error
 
     def _write_feed(self) -> None:
-        writer = Writer(self._descriptor, self.program_ended, self._count)
+        writer = Writer(self._descriptor, self.program_ended, self._child.mark_active)
         self._set_waiting(True)
         for block in self._feed:
             self._set_waiting(False)
@@ -52,10 +52,6 @@ class Feeder(threading.Thread):
     def _set_waiting(self, waiting: bool) -> None:
         self._child.mark_active()
         self._child.awaits_feed = waiting
-
-    def _count(self, written: int) -> None:
-        self._child.mark_active()
-        self._supervision.add_fed(written)
 
 
 def close_feed(feed: Feed) -> None:

@@ -10,10 +10,9 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from aiostream_mr.blocks import KIB, FileBlock
+from aiostream_mr.blocks import KIB, POLL_SECONDS, FileBlock, data_of
 from aiostream_mr.errors import Stopped
 
-POLL_SECONDS = 0.05  # The longest that any wait goes without a look at the stop flag.
 DEFAULT_PIPE_BYTES = 64 * KIB
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.002 / 32, 0.002
 _POLL_RESOLUTION = 0.001
@@ -69,7 +68,7 @@ class Writer:
         self,
         descriptor: int,
         stop: threading.Event,
-        on_written: Callable[[int], None] | None = None,
+        on_written: Callable[[], None] | None = None,
     ) -> None:
         self._descriptor, self._stop, self._on_written = descriptor, stop, on_written
         is_pipe = stat.S_ISFIFO(os.fstat(descriptor).st_mode)
@@ -79,7 +78,7 @@ class Writer:
         self._since_full = 0
 
     def write(self, block: memoryview | FileBlock) -> None:
-        size = len(block.data if isinstance(block, FileBlock) else block)
+        size = len(data_of(block))
         done = 0
         while done < size:
             if self._stop.is_set():
@@ -95,7 +94,7 @@ class Writer:
             done += count
             self._since_full += count
             if self._on_written:
-                self._on_written(count)
+                self._on_written()
             if done < size:
                 self._pause()
 

@@ -6,17 +6,15 @@ import select
 import time
 from contextlib import ExitStack
 
-from aiostream_mr.blocks import BLOCK_BYTES, Blocks, Feed
+from aiostream_mr.blocks import BLOCK_BYTES, POLL_SECONDS, Blocks, Feed
 from aiostream_mr.errors import ProgramError, Stopped
 from aiostream_mr.process.child import Child, start_failure
 from aiostream_mr.process.command import Command
 from aiostream_mr.process.feeder import Feeder, close_feed
-from aiostream_mr.process.pipes import POLL_SECONDS, Pacer, capacity, wait_for, write_all
+from aiostream_mr.process.pipes import Pacer, capacity, wait_for
 from aiostream_mr.process.stderr import StderrReader
 from aiostream_mr.process.supervision import Supervision
 from aiostream_mr.process.verdict import judge
-
-__all__ = ["Supervision", "run_program", "write_all"]
 
 # How long a background process may hold each pipe after the program has exited.
 STDOUT_GRACE_SECONDS, STDERR_GRACE_SECONDS = 2.0, 0.25
@@ -72,14 +70,18 @@ def timed_out(
     return ProgramError(command.role, command.text, status, problem, stderr.tail(), hint)
 
 
-def _end(child: Child, feeder: Feeder, supervision: Supervision) -> None:
+def end_child(child: Child, supervision: Supervision) -> None:
     child.kill()
-    feeder.program_ended.set()
     supervision.watchdog.forget_group(child.pid)
     supervision.remove_child(child)
     child.reap()
     os.close(child.stdout)
     os.close(child.stderr)
+
+
+def _end(child: Child, feeder: Feeder, supervision: Supervision) -> None:
+    end_child(child, supervision)
+    feeder.program_ended.set()
     if feeder.ident is not None:
         feeder.join()
 

@@ -34,7 +34,6 @@ class Supervision:
         self.on_stderr = on_stderr  # Gets whole lines, from each program's own thread.
         self.timeout = timeout  # How long a program may neither read, write nor report.
         self.status = ""
-        self.bytes_fed = 0  # To all programs together.
         self._counters: dict[tuple[str, str], int] = {}
         self._children: tuple[Child, ...] = ()
         self._lock = threading.Lock()
@@ -61,10 +60,6 @@ class Supervision:
     def remove_child(self, child: Child) -> None:
         with self._lock:
             self._children = tuple(other for other in self._children if other is not child)
-
-    def add_fed(self, count: int) -> None:
-        with self._lock:
-            self.bytes_fed += count
 
     def add_to_counter(self, group: str, name: str, amount: int) -> bool:
         """Return False, adding nothing, if this would be one counter too many."""

@@ -157,7 +157,6 @@ def test_a_file_block_arrives_whole_even_if_the_file_shrank(task, tmp_path, byte
     with open(tmp_path / "in", "rb") as file:
         feed = [FileBlock(memoryview(DATA)[7:], file.fileno(), 7)]
         assert collect(start(task, "cat", start(task, ["cat"], feed))) == DATA[7:]
-    assert task.bytes_fed == 2 * (len(DATA) - 7)
 
 
 def test_a_program_may_stop_reading(task):

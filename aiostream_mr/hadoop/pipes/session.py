@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
-from aiostream_mr.blocks import BLOCK_BYTES, Blocks
+from aiostream_mr.blocks import BLOCK_BYTES, POLL_SECONDS, Blocks
 from aiostream_mr.errors import ProgramError, Stopped
 from aiostream_mr.hadoop.pipes.doorway import Doorway
 from aiostream_mr.hadoop.pipes.names import flag_hint
@@ -17,8 +17,8 @@ from aiostream_mr.hadoop.pipes.uplink import BrokenProtocol, Uplink
 from aiostream_mr.process.child import Child, start_failure
 from aiostream_mr.process.command import Command
 from aiostream_mr.process.feeder import Feeder, close_feed
-from aiostream_mr.process.pipes import DEFAULT_PIPE_BYTES, POLL_SECONDS, wait_for
-from aiostream_mr.process.program import STDOUT_GRACE_SECONDS, timed_out
+from aiostream_mr.process.pipes import DEFAULT_PIPE_BYTES, wait_for
+from aiostream_mr.process.program import STDOUT_GRACE_SECONDS, end_child, timed_out
 from aiostream_mr.process.stderr import StderrReader
 from aiostream_mr.process.supervision import Supervision
 from aiostream_mr.process.verdict import failure_of
@@ -70,7 +70,7 @@ class _Session:
             raise start_failure(command.role, error) from error
         env = {**supervision.env, **self._doorway.variables}
         self._child = child = Child(command, supervision.folder, env, DEFAULT_PIPE_BYTES)
-        cleanup.callback(self._end)
+        cleanup.callback(end_child, child, supervision)
         os.close(child.stdin)
         supervision.watchdog.watch_group(child.pid)
         supervision.add_child(child)
@@ -78,15 +78,6 @@ class _Session:
         stdout = StderrReader(command.role, supervision)  # It is only a log here.
         self._logs = {child.stdout: stdout, child.stderr: self._stderr}
         self._rest = Rest(child)
-
-    def _end(self) -> None:
-        child = self._child
-        child.kill()
-        self._supervision.watchdog.forget_group(child.pid)
-        self._supervision.remove_child(child)
-        child.reap()
-        os.close(child.stdout)
-        os.close(child.stderr)
 
     def admit(self) -> socket.socket:
         doorway, deadline = self._doorway, time.monotonic() + BUSY_ADMISSION_SECONDS
