@@ -130,7 +130,10 @@ class Column:
         self.views = (data, starts, ends)
         self.kind, self.data = kind, bytes_of(data)
         self.starts, self.ends = _table(starts), _table(ends)
-        self.span = self.ends[len(ends) // 8 - 1] - self.starts[0]
+        self.span = 0
+        index: Size
+        for index in range(len(ends) // 8):
+            self.span += self.ends[index] - self.starts[index]
 
     @cython.cfunc
     @cython.inline

@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Iterator
-from itertools import accumulate, chain, pairwise
+from itertools import chain
 from typing import NamedTuple
 
 from aiostream_mr.blocks import BLOCK_BYTES, KIB, Blocks
@@ -18,6 +18,8 @@ from aiostream_mr.formats.sequence_write_kernel import (
     vint_bytes,
     whole_pairs,
 )
+from aiostream_mr.formats.short_encode_kernel import ShortEncoder
+from aiostream_mr.formats.short_values import framing_of
 
 COMPRESSED_BLOCK_BYTES = 1_000_000  # Hadoop's default.
 MARKER_SEED_BYTES = 64 * KIB
@@ -82,10 +84,13 @@ def _serialized(batch: memoryview, types: Types) -> tuple[int, _Column, _Column]
 
 
 def _each_encoded(column: _Column, codec: Codec) -> _Column:
-    encode, data = codec.encode_whole, column.data
-    values = [encode(data[start:end]) for start, end in pairwise(column.edges.cast("q"))]
-    edges = array("q", accumulate(map(len, values), initial=0))
-    return _Column(memoryview(b"".join(values)), memoryview(edges).cast("B"))
+    encoder, encode = ShortEncoder(framing_of(codec)), codec.encode_whole
+    data, edges = column.data, column.edges.cast("q")
+    indexes = memoryview(bytearray(len(column.edges)))
+    count = encoder.list_long(column.edges, indexes)
+    long = [encode(data[edges[index] : edges[index + 1]]) for index in indexes.cast("q")[:count]]
+    sizes = memoryview(array("q", map(len, long)).tobytes())
+    return _Column(*encoder.encode(*column, memoryview(b"".join(long)), sizes))
 
 
 def _block_streams(column: _Column, count: int, codec: Codec) -> Blocks:

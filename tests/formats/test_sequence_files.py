@@ -231,3 +231,11 @@ def test_what_is_unsupported_is_named(whole):
         read_types(InputFile("/dev/null", "in", None))
     with pytest.raises(SettingsError, match="xz"):
         written([], codec_named("xz"), True)
+
+
+@pytest.mark.parametrize("name", ["deflate", "gzip", "snappy", "lz4", "zstd"])
+def test_short_and_long_values_keep_their_order(whole, name):
+    rng = random.Random(5)
+    sizes = rng.choices([0, 40, 80, 600, 3000, 9000, 300_000], [50, 200, 50, 20, 90, 20, 1], k=3000)
+    pairs = [(b"%d" % n, (rng.randbytes(10) * size)[:size]) for n, size in enumerate(sizes)]
+    assert read(whole(written(pairs, codec_named(name), False))) == stream(pairs)
