@@ -34,12 +34,25 @@ def cut_where(
 ) -> list[Piece]:
     """Cut at next_cut(each multiple of split_bytes), which is there or later, or None for never."""
     assert file.size is not None
-    starts, aim = [0], split_bytes
-    while file.size - aim + split_bytes > LAST_SPLIT_SLACK * split_bytes:
-        start = next_cut(aim)
-        if start is None or start == file.size:
+    size, starts, aim = file.size, [0], split_bytes
+    found: dict[int, int | None] = {}
+    marks_are_near = False
+
+    def is_wanted(aim: int) -> bool:
+        return size - aim + split_bytes > LAST_SPLIT_SLACK * split_bytes
+
+    while is_wanted(aim):
+        # Where marks are rarer than aims, searches made at once would all read the same bytes.
+        if file.remote and aim not in found and marks_are_near:
+            from aiostream_mr.formats.remote import PARALLEL_REQUESTS, in_parallel
+
+            aims = list(filter(is_wanted, range(aim, size, split_bytes)[:PARALLEL_REQUESTS]))
+            found = dict(zip(aims, in_parallel(next_cut, aims), strict=True))
+        start = found[aim] if aim in found else next_cut(aim)
+        if start is None or start == size:
             break
         starts.append(start)
+        marks_are_near = start < aim + split_bytes
         aim = (start // split_bytes + 1) * split_bytes
     return pieces_from(file, starts)
 
