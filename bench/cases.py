@@ -25,9 +25,9 @@ SESSIONS = Dataset(make.sessions, 205)
 UNIX = (PLAIN, BIG_SORT, PARALLEL)
 PYTHON_COUNT = python("words.py"), python("total.py")
 MAWK_COUNT = mawk("words.awk"), mawk("total.awk")
-SCRIPT_COUNT = Case("wordcount-python", Dataset(make.text, 43), *PYTHON_COUNT, UNIX, 1.6)
+SCRIPT_COUNT = Case("wordcount-python", Dataset(make.text, 43), *PYTHON_COUNT, UNIX, 1.75)
 FUNCTION_COUNT = [f"py:{PROGRAMS}/functions.py:{name}" for name in ("words", "total")]
-WORD_COUNT = Case("wordcount-mawk", TEXT, *MAWK_COUNT, UNIX, 2.0)
+WORD_COUNT = Case("wordcount-mawk", TEXT, *MAWK_COUNT, UNIX, 2.5)
 
 
 def word_count(name: str, data: Dataset, target: float | None) -> Case:
@@ -49,9 +49,9 @@ def map_only(name: str, data: Dataset, mapper: str) -> Case:
 HEADLINE = [
     SCRIPT_COUNT,
     WORD_COUNT,
-    Case("terasort", TERA, "cat", "cat", UNIX, 1.7),
-    Case("urls", URLS, "cat", mawk("summary.awk"), UNIX, 1.5),
-    Case("sessions", SESSIONS, "cat", mawk("summary.awk"), UNIX, 1.7),
+    Case("terasort", TERA, "cat", "cat", UNIX, 2.2),
+    Case("urls", URLS, "cat", mawk("summary.awk"), UNIX, 2.0),
+    Case("sessions", SESSIONS, "cat", mawk("summary.awk"), UNIX, 2.2),
 ]
 
 MEMORY = [
