@@ -32,7 +32,7 @@ def chart(cases: dict[str, dict]) -> str:
     size = f'width="{WIDTH}" height="{y}"'
     return "\n".join(
         [
-            f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">',
+            f'<svg xmlns="http://www.w3.org/2000/svg" {size} style="font: 12px sans-serif">',
             f'<rect {size} fill="white"/>',
             '<text x="8" y="18" font-size="14">Wall time; shorter is better</text>',
             *shapes,

@@ -1,4 +1,4 @@
-"""What each of Hadoop's formats costs: map-only jobs that write it and read it back, beside text."""
+"""What each of Hadoop's formats costs beside text, in map-only jobs that write and read it."""
 
 import shlex
 import shutil
