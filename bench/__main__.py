@@ -38,8 +38,9 @@ def parse_arguments() -> argparse.Namespace:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     ram, disk = DATA_DIR, DISK_DIR
+    usual = ["headline", "scaling"] if len(measure.CPUS) > 2 else ["headline"]
     add = parser.add_argument
-    add("names", nargs="*", default=["headline"], metavar="NAME|GROUP", help="default: headline")
+    add("names", nargs="*", default=usual, metavar="NAME|GROUP", help=f"default: {usual}")
     add("--scale", type=scale, default=1.0, help=f"of the input sizes; 'small' is {SMALL_SCALE}")
     add("--repeat", type=int, default=3, metavar="N", help="runs of each contender (default: 3)")
     add("--seed", type=int, default=1, metavar="N", help="for the inputs (default: 1)")

@@ -133,11 +133,11 @@ def cut_runs(runs: Sequence[Run], cuts: Sequence[bytes]) -> list[list[Slice]]:
     partitions: list[list[Slice]] = [[] for _ in range(len(cuts) + 1)]
     longest = max(map(len, cuts), default=0)
     for run in runs:
-        start = 0
+        start, seekable = 0, run.for_seeking(len(cuts))
         while start < run.size:
             # Going by the next entry passes over the partitions that this run has nothing for.
-            number = bisect_right(cuts, run.head(start, longest)) if cuts else 0
-            end = run.seek(cuts[number], start) if number < len(cuts) else run.size
+            number = bisect_right(cuts, seekable.head(start, longest)) if cuts else 0
+            end = seekable.seek(cuts[number], start) if number < len(cuts) else run.size
             partitions[number].append(Slice(run, start, end))
             start = end
     return partitions

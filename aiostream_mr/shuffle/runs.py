@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from aiostream_mr.blocks import BLOCK_BYTES, KIB, Blocks
+from aiostream_mr.blocks import BLOCK_BYTES, KIB, MIB, Blocks
 from aiostream_mr.errors import MachineError
 from aiostream_mr.shuffle import runs_kernel
 from aiostream_mr.shuffle.arena import Arena
@@ -19,6 +19,7 @@ from aiostream_mr.shuffle.runs_kernel import HEADER_BYTES, PADDING_BYTES, PAGE_B
 WINDOW_OVERHEAD = 2 * PAGE_BYTES + PADDING_BYTES
 RUN_OVERHEAD = 3 * KIB  # Its index and its Python objects.
 SEEK_BYTES = 64 * KIB
+MAX_LOADED_BYTES = 16 * MIB  # Of a spill that is read whole to be cut.
 
 
 def window_bytes(data_bytes: int) -> int:
@@ -40,6 +41,10 @@ class Run(ABC):
     @abstractmethod
     def view(self, offset: int, length: int) -> memoryview:
         """Return at least `length` bytes from offset, or all that are left, and padding."""
+
+    def for_seeking(self, times: int) -> "Run":
+        """Return a run with the same entries, in which that many seeks cost least."""
+        return self
 
     def head(self, offset: int, most: int) -> bytes:
         """Return the start of the body of the entry at offset."""
@@ -91,6 +96,13 @@ class FileRun(Run):
     def view(self, offset: int, length: int) -> memoryview:
         window = allocate(window_bytes(min(length, self.size - offset)))
         return window[offset - self.load(window, offset, offset + length)[0] :]
+
+    def for_seeking(self, times: int) -> Run:
+        if self.size > min(times * SEEK_BYTES, MAX_LOADED_BYTES):
+            return self
+        loaded = MemoryRun(runs_kernel.new_index(0), self.view(0, self.size))
+        loaded.size, loaded.longest, loaded._marks = self.size, self.longest, self._marks
+        return loaded
 
     def load(self, window: memoryview, offset: int, end: int) -> tuple[int, int]:
         """Read from the page of offset towards end. Return the range that window then holds."""

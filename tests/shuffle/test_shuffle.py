@@ -114,6 +114,13 @@ def test_partitions_are_never_empty_and_never_split_a_key(tmp_path, seed, count,
     assert len(parts) == min(count, sum(map(len, keys)))
 
 
+def test_a_spill_too_large_to_load_is_cut_in_place(tmp_path, monkeypatch):
+    monkeypatch.setattr("aiostream_mr.shuffle.runs.MAX_LOADED_BYTES", 0)
+    lines = random_lines(2)
+    parts = Shuffle(tmp_path, 40_000).add(lines).parts(7)
+    assert len(parts) == 7 and b"".join(parts) == in_order(lines)
+
+
 def test_partitions_balance_repeated_records(tmp_path):
     lines = [b"a"] * (COUNT // 2) + [b"b%05d" % n for n in range(COUNT // 2)]
     counts = [part.count(b"\n") for part in Shuffle(tmp_path, 2**28).add(lines).parts(2)]
