@@ -14,8 +14,8 @@ from aiostream_mr.shuffle.budget import MemoryBudget
 # Three pipes, an input or a spill, a part, and a share of those that a spawn holds for a moment.
 DESCRIPTORS_PER_TASK = 7
 SPARE_DESCRIPTORS = 8
-# What a task costs in buffers and threads, however little it sorts at a time.
-TASK_FLOOR_BYTES = MIB
+# With less for each task, spills are so many and small that merging them costs more than it gains.
+TASK_FLOOR_BYTES = 16 * MIB
 WORKERS_AT_ANY_BUDGET = 32
 # Under `ulimit -v`, each of a task's threads counts in full for its stack and its malloc arena.
 LEAST_ADDRESS_BYTES, ADDRESS_BYTES_PER_TASK = 64 * MIB, 384 * MIB

@@ -2,7 +2,7 @@
 
 from aiostream_mr.blocks import MIB
 from aiostream_mr.engine.attempt import Attempt
-from aiostream_mr.engine.capacity import DESCRIPTORS_PER_TASK, SPARE_DESCRIPTORS, TASK_FLOOR_BYTES
+from aiostream_mr.engine.capacity import DESCRIPTORS_PER_TASK, SPARE_DESCRIPTORS
 from aiostream_mr.engine.slots import Slots
 from aiostream_mr.process import machine
 from aiostream_mr.shuffle.budget import MemoryBudget
@@ -48,7 +48,7 @@ class Lingering:
         if not lease.is_held or len(self._charges) >= self.limit:
             return
         sorting = attempt.bytes_out and SORTER_BYTES + SORTER_GROWTH * attempt.bytes_out
-        charge = TASK_FLOOR_BYTES + min(sorting, self._budget.slot_bytes)
+        charge = MIB + min(sorting, self._budget.slot_bytes)  # The MiB is for its I/O buffers.
         if self._budget.try_reserve(charge):
             self._charges[attempt] = charge
             lease.release()
