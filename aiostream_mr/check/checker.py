@@ -11,7 +11,7 @@ from aiostream_mr.engine.scratch import Scratch
 from aiostream_mr.engine.site import new_job_id
 from aiostream_mr.engine.threads import offload
 from aiostream_mr.errors import SettingsError
-from aiostream_mr.formats.pieces import Split
+from aiostream_mr.input.pieces import Split
 from aiostream_mr.process.watchdog import Watchdog
 
 SEVERAL_REDUCERS = 2, 13

@@ -15,14 +15,15 @@ from aiostream_mr.engine.attempt import Attempt, Source
 from aiostream_mr.engine.lines import LineDialect, data_files, text_options_of
 from aiostream_mr.engine.workspace import Workspace
 from aiostream_mr.formats.codecs import codec_for
-from aiostream_mr.formats.inputs import InputFile, find_inputs
 from aiostream_mr.formats.lines import whole_lines
-from aiostream_mr.formats.pieces import Piece, Split
-from aiostream_mr.formats.raw import read_raw
-from aiostream_mr.formats.splits import kept_whole_as_csv
-from aiostream_mr.formats.text import open_records, read_header
+from aiostream_mr.input.finding import find_inputs
+from aiostream_mr.input.pieces import Piece, Split
+from aiostream_mr.input.raw import read_raw
+from aiostream_mr.input.splits import kept_whole_as_csv
+from aiostream_mr.input.text import open_records, read_header
 from aiostream_mr.job import Job
 from aiostream_mr.shuffle.sort_keys import parse_sort
+from aiostream_mr.storage.files import InputFile
 
 FIXES = {
     "splits": "add --header if files start with one, or keep files whole with --split-size none",
@@ -61,7 +62,7 @@ class LineSubject(Subject):
                     yield b"".join(map(bytes, in_memory(records.take(1))))
 
         def read_formatted(file: InputFile) -> Records:
-            from aiostream_mr.formats.line_formats import line_format
+            from aiostream_mr.input.formats.lines import line_format
 
             yield b""
             kind = line_format(options.input_format)

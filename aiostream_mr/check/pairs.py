@@ -8,14 +8,14 @@ from aiostream_mr.check.sample import Records, Sample
 from aiostream_mr.check.variation import Subject, Trial, Varied
 from aiostream_mr.engine.workspace import Workspace
 from aiostream_mr.formats.codecs import codec_for
-from aiostream_mr.formats.input_formats import Aim, InputFormat
-from aiostream_mr.formats.inputs import InputFile
 from aiostream_mr.formats.pairs import Pairs, Types
-from aiostream_mr.formats.pieces import Piece
 from aiostream_mr.hadoop import job_input
 from aiostream_mr.hadoop.dialect import HadoopDialect
 from aiostream_mr.hadoop.settings import Builtin, Settings
+from aiostream_mr.input.formats.pairs import Aim, InputFormat
+from aiostream_mr.input.pieces import Piece
 from aiostream_mr.job import Job
+from aiostream_mr.storage.files import InputFile
 
 LENGTH_BYTES = 4
 MIN_SPLIT = "mapreduce.input.fileinputformat.split.minsize"

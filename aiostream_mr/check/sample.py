@@ -7,8 +7,8 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple, TypeAlias
 
 from aiostream_mr.blocks import MIB, Blocks
-from aiostream_mr.formats.inputs import InputFile
-from aiostream_mr.formats.pieces import Piece, Split
+from aiostream_mr.input.pieces import Piece, Split
+from aiostream_mr.storage.files import InputFile
 
 DEFAULT_RECORDS = 2000
 MOST_FILES = 8

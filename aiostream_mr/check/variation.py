@@ -13,12 +13,12 @@ from aiostream_mr.check.sample import MOST_FIXED_SPLITS, Plan, Records, Sample, 
 from aiostream_mr.engine.attempt import Attempt
 from aiostream_mr.engine.capacity import budget_for
 from aiostream_mr.engine.dialect import Dialect
-from aiostream_mr.formats.inputs import InputFile
-from aiostream_mr.formats.pieces import Split, Stream
+from aiostream_mr.input.pieces import Split, Stream
 from aiostream_mr.job import Job
 from aiostream_mr.shuffle.merge import Merge
 from aiostream_mr.shuffle.runs import RunStore, Slice
 from aiostream_mr.shuffle.sorter import Sorter
+from aiostream_mr.storage.files import InputFile
 
 Order: TypeAlias = Literal["sorted", "reversed", "shuffled"]
 

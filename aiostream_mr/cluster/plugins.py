@@ -13,10 +13,10 @@ from aiostream_mr.cluster.messages import FETCH, Order, Outcome, Setup
 from aiostream_mr.cluster.outpost import Outpost
 from aiostream_mr.engine.threads import offload
 from aiostream_mr.errors import InputError, JobError, MachineError
-from aiostream_mr.formats.inputs import InputFile
-from aiostream_mr.formats.pieces import Piece
-from aiostream_mr.formats.raw import read_raw
+from aiostream_mr.input.pieces import Piece
+from aiostream_mr.input.raw import read_raw
 from aiostream_mr.shuffle.partition import Runs
+from aiostream_mr.storage.files import InputFile
 
 T = TypeVar("T")
 

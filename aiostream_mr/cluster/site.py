@@ -16,7 +16,7 @@ from aiostream_mr.engine.ordered_output import Consumer
 from aiostream_mr.engine.site import Site
 from aiostream_mr.engine.slots import Cores
 from aiostream_mr.errors import JobError, MachineError, SettingsError
-from aiostream_mr.formats.pieces import Split, Stream
+from aiostream_mr.input.pieces import Split, Stream
 from aiostream_mr.job import MIN_MEMORY_BYTES, Job
 from aiostream_mr.shuffle.budget import MemoryBudget
 from aiostream_mr.shuffle.ordering import Ordering

@@ -8,10 +8,10 @@ from typing import NamedTuple, TypeAlias, TypeVar
 
 from aiostream_mr.blocks import MAX_RECORD_BYTES, Blocks, Feed, FileBlock, data_of
 from aiostream_mr.events import Task
-from aiostream_mr.formats.fanout import Chunk
 from aiostream_mr.formats.lines import whole_lines
-from aiostream_mr.formats.pieces import Split
-from aiostream_mr.formats.selection import Selection
+from aiostream_mr.input.chunks import Chunk
+from aiostream_mr.input.pieces import Split
+from aiostream_mr.input.selection import Selection
 from aiostream_mr.process.command import Command
 from aiostream_mr.process.program import run_program
 from aiostream_mr.process.supervision import Supervision

@@ -23,12 +23,12 @@ from aiostream_mr.engine.variables import inherited_variables
 from aiostream_mr.engine.workspace import Workspace, make_workspace
 from aiostream_mr.errors import JobError, SettingsError, TaskFailed
 from aiostream_mr.events import Event, Notice, Result, Timings, flat, nested
-from aiostream_mr.formats.inputs import is_glob
-from aiostream_mr.formats.pieces import Split, Stream
+from aiostream_mr.input.pieces import Split, Stream
 from aiostream_mr.job import Job, source_of
 from aiostream_mr.process.machine import require_child_statuses
 from aiostream_mr.process.orphans import remove_tree
 from aiostream_mr.process.watchdog import Watchdog
+from aiostream_mr.storage.globs import is_glob
 from aiostream_mr.urls import is_remote
 
 if TYPE_CHECKING:

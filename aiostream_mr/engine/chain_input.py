@@ -12,9 +12,9 @@ from aiostream_mr.engine.attempt import Attempt, Source
 from aiostream_mr.engine.lines import LineDialect
 from aiostream_mr.engine.workspace import Workspace
 from aiostream_mr.formats.codecs import codec_for
-from aiostream_mr.formats.inputs import find_inputs
-from aiostream_mr.formats.pieces import Split, Stream, TextOptions
-from aiostream_mr.formats.splits import plan_splits
+from aiostream_mr.input.finding import find_inputs
+from aiostream_mr.input.pieces import Split, Stream, TextOptions
+from aiostream_mr.input.splits import plan_splits
 from aiostream_mr.job import Job
 
 EXACT = TextOptions(delimiter=b"\n")  # Naming the delimiter turns all tidying off.

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterable, Iterable, Iterator
 
 from aiostream_mr.blocks import BLOCK_BYTES, MIB, POLL_SECONDS
 from aiostream_mr.errors import InputError, Stopped
-from aiostream_mr.formats.inputs import ITERABLE
+from aiostream_mr.storage.files import ITERABLE
 
 # Small pieces are joined into blocks, but none is held back for longer than this.
 BATCH_SECONDS = 0.002

@@ -9,9 +9,9 @@ from aiostream_mr.blocks import BLOCK_BYTES
 from aiostream_mr.engine.channel import Channel, batched
 from aiostream_mr.engine.site import Site
 from aiostream_mr.engine.threads import offload, task_group
-from aiostream_mr.formats.fanout import Chunk, Fanout
 from aiostream_mr.formats.lines import at_most
-from aiostream_mr.formats.pieces import Stream
+from aiostream_mr.input.chunks import Chunk, Fanout
+from aiostream_mr.input.pieces import Stream
 
 
 async def deal(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from aiostream_mr.blocks import Blocks, Feed
 from aiostream_mr.engine.attempt import Attempt, Source
 from aiostream_mr.events import Phase
-from aiostream_mr.formats.pieces import Split, Stream, TextOptions
+from aiostream_mr.input.pieces import Split, Stream, TextOptions
 from aiostream_mr.job import Program
 from aiostream_mr.shuffle.ordering import Ordering
 

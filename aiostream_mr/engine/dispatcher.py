@@ -17,7 +17,7 @@ from aiostream_mr.engine.threads import offload, task_group
 from aiostream_mr.engine.variables import task_id
 from aiostream_mr.errors import ProgramError, TaskFailed
 from aiostream_mr.events import Phase, TaskFinished, TaskRetried, TaskStarted, nested
-from aiostream_mr.formats.selection import Selection
+from aiostream_mr.input.selection import Selection
 from aiostream_mr.job import in_phase
 from aiostream_mr.shuffle.runs import Run
 

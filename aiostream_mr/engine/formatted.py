@@ -4,10 +4,10 @@ from functools import partial
 
 from aiostream_mr.blocks import Blocks, Feed
 from aiostream_mr.engine.attempt import Attempt, Source
-from aiostream_mr.formats.bson_records import BsonInput, Stretch
-from aiostream_mr.formats.fanout import Chunk
-from aiostream_mr.formats.input_formats import InputFormat
-from aiostream_mr.formats.line_formats import line_format
+from aiostream_mr.input.chunks import Chunk
+from aiostream_mr.input.formats.bson import BsonInput, Stretch
+from aiostream_mr.input.formats.lines import line_format
+from aiostream_mr.input.formats.pairs import InputFormat
 from aiostream_mr.process.command import Command
 
 

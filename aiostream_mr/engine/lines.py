@@ -10,11 +10,11 @@ from aiostream_mr.engine.workspace import Workspace
 from aiostream_mr.errors import InputError
 from aiostream_mr.events import Phase
 from aiostream_mr.formats.codecs import codec_named
-from aiostream_mr.formats.fanout import Chunk
-from aiostream_mr.formats.inputs import ITERABLE, InputFile, find_inputs
-from aiostream_mr.formats.pieces import Split, Stream, TextOptions
-from aiostream_mr.formats.splits import plan_splits
-from aiostream_mr.formats.text import is_named_bson, read_split
+from aiostream_mr.input.chunks import Chunk
+from aiostream_mr.input.finding import find_inputs
+from aiostream_mr.input.pieces import Split, Stream, TextOptions
+from aiostream_mr.input.splits import plan_splits
+from aiostream_mr.input.text import is_named_bson, read_split
 from aiostream_mr.job import Job, Program, Stage
 from aiostream_mr.process.command import Command
 from aiostream_mr.references import PREFIX as FUNCTION_PREFIX
@@ -25,6 +25,7 @@ from aiostream_mr.shuffle.sort_keys import (
     keep_groups_together,
     parse_sort,
 )
+from aiostream_mr.storage.files import ITERABLE, InputFile
 
 
 def _sort_keys(job: Job) -> tuple[list[SortKey], int]:
@@ -53,7 +54,7 @@ def text_options_of(job: Job) -> TextOptions:
 def data_files(files: Sequence[InputFile], options: TextOptions) -> Sequence[InputFile]:
     """Return the files that hold records, or refuse them."""
     if options.input_format != "text":
-        from aiostream_mr.formats.line_formats import line_format
+        from aiostream_mr.input.formats.lines import line_format
 
         return line_format(options.input_format).data_files(files)
     if not options.delimiter and (dump := next(filter(is_named_bson, files), None)):

@@ -12,7 +12,7 @@ from contextlib import suppress
 
 from aiostream_mr.engine.workspace import shipped_files
 from aiostream_mr.errors import OutputError
-from aiostream_mr.formats.pieces import Split, Stream
+from aiostream_mr.input.pieces import Split, Stream
 from aiostream_mr.job import Job
 from aiostream_mr.process import files, machine
 from aiostream_mr.urls import is_remote

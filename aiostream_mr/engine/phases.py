@@ -17,8 +17,8 @@ from aiostream_mr.engine.site import Site
 from aiostream_mr.engine.threads import offload, task_group, wind_up
 from aiostream_mr.engine.variables import MAPS_VARIABLE, REDUCES_VARIABLE
 from aiostream_mr.events import KeyShare, Notice, Partitioned, Phase, PhaseStarted, Task
-from aiostream_mr.formats.fanout import Chunk
-from aiostream_mr.formats.pieces import Split, Stream
+from aiostream_mr.input.chunks import Chunk
+from aiostream_mr.input.pieces import Split, Stream
 from aiostream_mr.shuffle.partition import MapOutput, Runs, choose_cuts, largest_keys
 
 # With `--reducers auto`, less work than this is not worth another process.

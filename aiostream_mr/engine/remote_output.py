@@ -14,10 +14,10 @@ from aiostream_mr.engine.attempt import Attempt
 from aiostream_mr.engine.output import Output, part_name, side_file_clash, unreachable
 from aiostream_mr.engine.overwrite import SUCCESS
 from aiostream_mr.errors import OutputError
-from aiostream_mr.formats.inputs import is_glob
-from aiostream_mr.formats.remote import RemoteError, Store, in_parallel
 from aiostream_mr.process.files import read_blocks
 from aiostream_mr.process.orphans import remove_tree
+from aiostream_mr.storage.globs import is_glob
+from aiostream_mr.storage.remote import RemoteError, Store, in_parallel
 from aiostream_mr.urls import bare, is_web, links
 
 RENAMES_FOLDERS = {"hdfs", "webhdfs", "sftp", "ssh"}

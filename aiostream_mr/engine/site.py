@@ -24,7 +24,7 @@ from aiostream_mr.engine.variables import (
     task_variables,
 )
 from aiostream_mr.engine.workspace import make_workspace
-from aiostream_mr.formats.pieces import Piece, Split, Stream
+from aiostream_mr.input.pieces import Piece, Split, Stream
 from aiostream_mr.job import Job
 from aiostream_mr.process import machine
 from aiostream_mr.process.orphans import sweep

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from itertools import count, pairwise
 
 from aiostream_mr.errors import OutputError
-from aiostream_mr.formats.selection import END
+from aiostream_mr.input.selection import END
 from aiostream_mr.job import Job
 
 

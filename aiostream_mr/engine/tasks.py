@@ -13,7 +13,7 @@ from aiostream_mr.engine.dialect import Dialect
 from aiostream_mr.engine.output import Output
 from aiostream_mr.engine.scratch import Scratch
 from aiostream_mr.errors import OUT_OF_MEMORY, JobError, MachineError, RecordError
-from aiostream_mr.formats.selection import Selection
+from aiostream_mr.input.selection import Selection
 from aiostream_mr.shuffle.merge import Merge
 from aiostream_mr.shuffle.ordering import Ordering
 from aiostream_mr.shuffle.runs import Run, RunStore, Slice

@@ -4,8 +4,8 @@ import os
 
 from aiostream_mr.engine.attempt import Work
 from aiostream_mr.events import Task
-from aiostream_mr.formats.fanout import Chunk
-from aiostream_mr.formats.inputs import InputFile
+from aiostream_mr.input.chunks import Chunk
+from aiostream_mr.storage.files import InputFile
 
 OLD_NAMES = {
     "mapreduce_job_id": "mapred_job_id",

@@ -53,7 +53,7 @@ def _with_local_copies(job: Job, new_path: Callable[[], str]) -> Job:
     urls = dict.fromkeys(filter(is_remote, map(source_of, job.files)))
     if not urls:
         return job
-    from aiostream_mr.formats.remote_copy import download
+    from aiostream_mr.storage.remote_copy import download
 
     try:
         copies = {url: download(url, new_path()) for url in urls}

@@ -10,9 +10,7 @@ from aiostream_mr.engine.attempt import Attempt, Source
 from aiostream_mr.engine.dialect import Dialect, Recipe
 from aiostream_mr.engine.workspace import Workspace
 from aiostream_mr.events import Phase
-from aiostream_mr.formats.input_formats import TextInput
 from aiostream_mr.formats.pairs import Pairs, Types, Writable
-from aiostream_mr.formats.pieces import Split, Stream
 from aiostream_mr.formats.text_pairs import to_lines, to_text_file
 from aiostream_mr.hadoop import job_input
 from aiostream_mr.hadoop.classes import BSON_FORMAT
@@ -26,6 +24,8 @@ from aiostream_mr.hadoop.framework_counters import (
 from aiostream_mr.hadoop.ordering import PairOrdering
 from aiostream_mr.hadoop.settings import Builtin, Settings
 from aiostream_mr.hadoop.streaming_program import StreamingProgram
+from aiostream_mr.input.formats.pairs import TextInput
+from aiostream_mr.input.pieces import Split, Stream
 from aiostream_mr.job import Job, Program
 
 if TYPE_CHECKING:

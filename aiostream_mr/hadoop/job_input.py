@@ -5,12 +5,13 @@ import os
 from aiostream_mr.blocks import MIB
 from aiostream_mr.errors import InputError, SettingsError
 from aiostream_mr.formats.codecs import codec_for
-from aiostream_mr.formats.input_formats import InputFormat, XmlInput, cut_by_lines, input_format
-from aiostream_mr.formats.inputs import InputFile
-from aiostream_mr.formats.marks import LAST_SPLIT_SLACK
 from aiostream_mr.formats.pairs import TEXTS, Types
-from aiostream_mr.formats.pieces import Piece, Split, Stream
-from aiostream_mr.formats.splits import (
+from aiostream_mr.hadoop.classes import BSON_FORMAT
+from aiostream_mr.hadoop.settings import Settings
+from aiostream_mr.input.formats.pairs import InputFormat, XmlInput, cut_by_lines, input_format
+from aiostream_mr.input.marks import LAST_SPLIT_SLACK
+from aiostream_mr.input.pieces import Piece, Split, Stream
+from aiostream_mr.input.splits import (
     STEADY_BYTES,
     aim_at,
     auto_cuts,
@@ -18,8 +19,7 @@ from aiostream_mr.formats.splits import (
     packed,
     steady_size,
 )
-from aiostream_mr.hadoop.classes import BSON_FORMAT
-from aiostream_mr.hadoop.settings import Settings
+from aiostream_mr.storage.files import InputFile
 
 LOCAL_BLOCK_BYTES = 32 * MIB
 
@@ -42,7 +42,7 @@ def format_of(settings: Settings) -> InputFormat:
 def data_files(settings: Settings) -> list[InputFile]:
     if settings.input_format != BSON_FORMAT:
         return settings.input_files
-    from aiostream_mr.formats.bson_records import without_metadata
+    from aiostream_mr.input.formats.bson import without_metadata
 
     return without_metadata(settings.input_files)
 

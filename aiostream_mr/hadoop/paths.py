@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, TypeAlias
 
 from aiostream_mr.errors import InputError, SettingsError
-from aiostream_mr.formats.inputs import (
+from aiostream_mr.hadoop.properties import Properties
+from aiostream_mr.hadoop.property_names import IGNORE_SUBDIRS, RECURSIVE
+from aiostream_mr.storage.files import (
     HIDDEN,
     InputFile,
     Root,
@@ -15,11 +17,9 @@ from aiostream_mr.formats.inputs import (
     list_folder,
     name_exists,
     rooted,
-    split_pattern,
     unreadable,
 )
-from aiostream_mr.hadoop.properties import Properties
-from aiostream_mr.hadoop.property_names import IGNORE_SUBDIRS, RECURSIVE
+from aiostream_mr.storage.globs import split_pattern
 from aiostream_mr.urls import bare, is_remote
 
 # "file" is what Hadoop looks for on the client (-file, -files, -archives, -conf), and "cache" is

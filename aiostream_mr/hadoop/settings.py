@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
 
 from aiostream_mr.events import Phase
-from aiostream_mr.formats.inputs import InputFile
 from aiostream_mr.hadoop.properties import Properties
 from aiostream_mr.job import Program
+from aiostream_mr.storage.files import InputFile
 
 
 class Builtin(NamedTuple):

@@ -3,11 +3,11 @@
 import os
 from typing import NamedTuple
 
-from aiostream_mr.formats.inputs import rooted
 from aiostream_mr.hadoop.options import Options
 from aiostream_mr.hadoop.paths import Kind, Locate, matching
 from aiostream_mr.hadoop.properties import Properties
 from aiostream_mr.job import Shipped
+from aiostream_mr.storage.files import rooted
 from aiostream_mr.urls import bare, is_remote, links
 
 _JOB_JAR_FOLDERS = {".jar": "lib", ".zip": "lib", ".class": "classes"}

@@ -9,12 +9,12 @@ from aiostream_mr.engine.ordered_output import to_stdout
 from aiostream_mr.errors import OutputError
 from aiostream_mr.formats.binary_pairs import from_typed_bytes, to_typed_bytes
 from aiostream_mr.formats.hadoop_codecs import HADOOP_CODECS
-from aiostream_mr.formats.input_formats import input_format
-from aiostream_mr.formats.inputs import STDIN, InputFile
-from aiostream_mr.formats.pieces import Piece
-from aiostream_mr.formats.raw import read_raw
 from aiostream_mr.formats.sequence_writer import write_pairs
+from aiostream_mr.input.formats.pairs import input_format
+from aiostream_mr.input.pieces import Piece
+from aiostream_mr.input.raw import read_raw
 from aiostream_mr.process.files import rename_new, sync_file, sync_folder
+from aiostream_mr.storage.files import STDIN, InputFile
 
 
 def dumptb(files: list[InputFile]) -> None:

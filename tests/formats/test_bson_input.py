@@ -13,9 +13,9 @@ from bson import json_util
 from support import aiomr, parts, write
 
 from aiostream_mr.errors import InputError, SettingsError
-from aiostream_mr.formats.bson_records import Stretch, json_lines
-from aiostream_mr.formats.inputs import InputFile
-from aiostream_mr.formats.line_formats import line_format
+from aiostream_mr.input.formats.bson import Stretch, json_lines
+from aiostream_mr.input.formats.lines import line_format
+from aiostream_mr.storage.files import InputFile
 
 BSON = ("--input-format", "bson")
 MONGO = "com.mongodb.hadoop.mapred.BSONFileInputFormat"

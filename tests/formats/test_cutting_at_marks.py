@@ -1,8 +1,8 @@
 import random
 import threading
 
-from aiostream_mr.formats.inputs import InputFile
-from aiostream_mr.formats.marks import cut_where
+from aiostream_mr.input.marks import cut_where
+from aiostream_mr.storage.files import InputFile
 
 LOCAL = InputFile("in", "in", 1000)
 REMOTE = LOCAL._replace(remote=object())  # The searches below read nothing.

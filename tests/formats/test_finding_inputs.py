@@ -3,7 +3,8 @@ import os
 import pytest
 
 from aiostream_mr.errors import InputError
-from aiostream_mr.formats.inputs import InputFile, find_inputs
+from aiostream_mr.input.finding import find_inputs
+from aiostream_mr.storage.files import InputFile
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from aiostream_mr.errors import InputError
 from aiostream_mr.formats.codecs import CodecError, codec_for, codec_named
 from aiostream_mr.formats.hadoop_codecs import HADOOP_CODECS
 from aiostream_mr.formats.lines import at_most
-from aiostream_mr.formats.text import decompressed
+from aiostream_mr.input.text import decompressed
 
 RAW = {
     "snappy": lambda data: bytes(cramjam.snappy.compress_raw(data)),

@@ -8,12 +8,12 @@ import pytest
 from support import aiomr, parts, write
 
 from aiostream_mr.errors import InputError
-from aiostream_mr.formats.inputs import ITERABLE
-from aiostream_mr.formats.line_formats import line_format
 from aiostream_mr.formats.lines import at_most
 from aiostream_mr.formats.pairs import Pairs, Types, Writable
-from aiostream_mr.formats.pieces import Piece
 from aiostream_mr.formats.sequence_writer import write_pairs
+from aiostream_mr.input.formats.lines import line_format
+from aiostream_mr.input.pieces import Piece
+from aiostream_mr.storage.files import ITERABLE
 
 XML = b"""<?xml version="1.0"?><!DOCTYPE rows>
 <rows><!-- <row>it's > not</row> --><row>a\r\nb</row><rowCount>3</rowCount>

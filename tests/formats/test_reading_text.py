@@ -14,13 +14,15 @@ import pytest
 
 from aiostream_mr.blocks import BLOCK_BYTES, MIB, FileBlock, in_memory
 from aiostream_mr.errors import InputError, SettingsError, Stopped
-from aiostream_mr.formats import cuts, fanout, raw
 from aiostream_mr.formats.codecs import CODECS
-from aiostream_mr.formats.fanout import Fanout
-from aiostream_mr.formats.inputs import ITERABLE, InputFile, find_inputs
-from aiostream_mr.formats.pieces import Split, Stream, TextOptions
-from aiostream_mr.formats.splits import kept_whole_as_csv, plan_splits
-from aiostream_mr.formats.text import read_split
+from aiostream_mr.input import chunks as fanout
+from aiostream_mr.input import cuts, raw
+from aiostream_mr.input.chunks import Fanout
+from aiostream_mr.input.finding import find_inputs
+from aiostream_mr.input.pieces import Split, Stream, TextOptions
+from aiostream_mr.input.splits import kept_whole_as_csv, plan_splits
+from aiostream_mr.input.text import read_split
+from aiostream_mr.storage.files import ITERABLE, InputFile
 
 NEVER = threading.Event()
 PLAIN = TextOptions()
@@ -253,7 +255,7 @@ def test_a_silent_fifo_can_be_stopped(tmp_path):
 def test_stdin_is_taken_as_it_is(tmp_path):
     script = """if True:
         import os, threading
-        from aiostream_mr.formats.raw import *
+        from aiostream_mr.input.raw import *
         for block in read_raw(Piece(InputFile(STDIN, "", None), 0, None), threading.Event()):
             os.write(1, block)"""
     (tmp_path / "in").write_bytes(b"skip\nrest\n")

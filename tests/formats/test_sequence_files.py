@@ -10,16 +10,16 @@ import pytest
 from aiostream_mr.errors import InputError, SettingsError
 from aiostream_mr.formats.codecs import codec_named
 from aiostream_mr.formats.hadoop_codecs import HADOOP_CODECS
-from aiostream_mr.formats.inputs import InputFile
 from aiostream_mr.formats.pairs import TEXTS, Pairs, Types, Writable
-from aiostream_mr.formats.pieces import Piece
-from aiostream_mr.formats.sequence_file import (
+from aiostream_mr.formats.sequence_writer import write_pairs
+from aiostream_mr.input.formats.sequence import (
     cut,
     is_sequence_file,
     read_pairs,
     read_types,
 )
-from aiostream_mr.formats.sequence_writer import write_pairs
+from aiostream_mr.input.pieces import Piece
+from aiostream_mr.storage.files import InputFile
 
 RECORDED = Path(__file__).parent / "recorded"
 SYNC = b"\xff" * 4 + b"0123456789abcdef"

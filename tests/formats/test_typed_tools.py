@@ -11,7 +11,7 @@ pytestmark = pytest.mark.usefixtures("here")
 TOOLS = """
 import sys
 from aiostream_mr.errors import JobError
-from aiostream_mr.formats.inputs import find_inputs
+from aiostream_mr.input.finding import find_inputs
 from aiostream_mr.hadoop.typed_tools import dumptb, loadtb
 tool, *paths = sys.argv[1:]
 try:

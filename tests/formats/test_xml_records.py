@@ -8,9 +8,10 @@ import threading
 import pytest
 
 from aiostream_mr.errors import InputError, SettingsError
-from aiostream_mr.formats import raw, xml_records
-from aiostream_mr.formats.inputs import InputFile
-from aiostream_mr.formats.xml_records import XmlRecords
+from aiostream_mr.input import raw
+from aiostream_mr.input.formats import xml as xml_records
+from aiostream_mr.input.formats.xml import XmlRecords
+from aiostream_mr.storage.files import InputFile
 
 both_ways = pytest.mark.parametrize("slow", [False, True])
 

@@ -18,10 +18,10 @@ from aiostream_mr import Job
 from aiostream_mr.engine import remote_output
 from aiostream_mr.engine.execution import execute
 from aiostream_mr.errors import InputError, SettingsError, Stopped, TaskFailed
-from aiostream_mr.formats.cuts import cut_file
-from aiostream_mr.formats.inputs import find_inputs
-from aiostream_mr.formats.pieces import Piece, TextOptions
-from aiostream_mr.formats.raw import read_raw
+from aiostream_mr.input.cuts import cut_file
+from aiostream_mr.input.finding import find_inputs
+from aiostream_mr.input.pieces import Piece, TextOptions
+from aiostream_mr.input.raw import read_raw
 
 MEMORY = fsspec.filesystem("memory")
 CONTENT = text(b"%d" % number * (number % 40) for number in range(3000))

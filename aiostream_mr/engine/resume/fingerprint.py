@@ -18,8 +18,8 @@ from aiostream_mr.engine.resume.dependencies import (
 from aiostream_mr.engine.resume.state import digest
 from aiostream_mr.engine.workspace import Workspace, shipped_files
 from aiostream_mr.events import PHASES, Phase
-from aiostream_mr.formats.inputs import InputFile
 from aiostream_mr.job import Job
+from aiostream_mr.storage.files import InputFile
 
 
 class Stamp(NamedTuple):

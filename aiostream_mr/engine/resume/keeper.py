@@ -15,8 +15,8 @@ from aiostream_mr.engine.tasks import Tasks
 from aiostream_mr.engine.variables import OLD_NAMES
 from aiostream_mr.errors import MachineError
 from aiostream_mr.events import Phase
-from aiostream_mr.formats.fanout import Chunk
-from aiostream_mr.formats.pieces import Split, Stream
+from aiostream_mr.input.chunks import Chunk
+from aiostream_mr.input.pieces import Split, Stream
 from aiostream_mr.process.files import read_blocks
 
 CUTS = "cuts"

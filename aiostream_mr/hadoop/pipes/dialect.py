@@ -8,7 +8,6 @@ from aiostream_mr.engine.attempt import Attempt
 from aiostream_mr.engine.variables import input_uri
 from aiostream_mr.errors import SettingsError
 from aiostream_mr.formats.pairs import Pairs, Types, Writable, converted
-from aiostream_mr.formats.pieces import Split
 from aiostream_mr.hadoop.dialect import HadoopDialect, Step
 from aiostream_mr.hadoop.ordering import PairOrdering
 from aiostream_mr.hadoop.pipes import downlink
@@ -17,6 +16,7 @@ from aiostream_mr.hadoop.pipes.names import JAVA_READER, JAVA_WRITER, job_conf, 
 from aiostream_mr.hadoop.pipes.session import run_binary
 from aiostream_mr.hadoop.pipes.uplink import WIDTHS, Shape, Uplink
 from aiostream_mr.hadoop.settings import Builtin
+from aiostream_mr.input.pieces import Split
 from aiostream_mr.job import Program
 from aiostream_mr.process.command import Command
 

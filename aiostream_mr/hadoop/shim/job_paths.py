@@ -4,9 +4,9 @@ import os
 import re
 
 from aiostream_mr.errors import SettingsError
-from aiostream_mr.formats.inputs import HIDDEN
 from aiostream_mr.hadoop.paths import Kind, brace_choices, local_path
 from aiostream_mr.hadoop.shim.namespace import Item, Namespace, PathError, scheme_of
+from aiostream_mr.storage.files import HIDDEN
 
 
 class JobPaths:

@@ -66,10 +66,10 @@ def _decoded(item: Item) -> Chunks:
 def _sequence_lines(item: Item) -> Chunks:
     import threading
 
-    from aiostream_mr.formats.inputs import InputFile
-    from aiostream_mr.formats.pieces import Piece
-    from aiostream_mr.formats.sequence_file import read_pairs
     from aiostream_mr.formats.text_pairs import to_lines
+    from aiostream_mr.input.formats.sequence import read_pairs
+    from aiostream_mr.input.pieces import Piece
+    from aiostream_mr.storage.files import InputFile
 
     path = item.target()
     piece = Piece(InputFile(path, item.shown, os.path.getsize(path)), 0, None)

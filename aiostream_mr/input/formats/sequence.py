@@ -5,13 +5,13 @@ from contextlib import closing
 
 from aiostream_mr.blocks import Blocks
 from aiostream_mr.errors import InputError
-from aiostream_mr.formats.inputs import InputFile
-from aiostream_mr.formats.marks import cut_where, find_in_file, read_bytes
 from aiostream_mr.formats.pairs import Pairs, Types
-from aiostream_mr.formats.pieces import Piece
-from aiostream_mr.formats.raw import read_raw
 from aiostream_mr.formats.sequence_header import MAGIC, Fields, Header, read_header
 from aiostream_mr.formats.sequence_reader import read_body
+from aiostream_mr.input.marks import cut_where, find_in_file, read_bytes
+from aiostream_mr.input.pieces import Piece
+from aiostream_mr.input.raw import read_raw
+from aiostream_mr.storage.files import InputFile
 
 
 def is_sequence_file(file: InputFile) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from aiostream_mr.formats.inputs import InputFile
+from aiostream_mr.storage.files import InputFile
 
 
 class Piece(NamedTuple):

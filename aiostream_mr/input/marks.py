@@ -5,9 +5,9 @@ from collections.abc import Callable
 from itertools import pairwise
 
 from aiostream_mr.blocks import KIB, in_memory
-from aiostream_mr.formats.inputs import InputFile
-from aiostream_mr.formats.pieces import Piece
-from aiostream_mr.formats.raw import read_raw
+from aiostream_mr.input.pieces import Piece
+from aiostream_mr.input.raw import read_raw
+from aiostream_mr.storage.files import InputFile
 
 SEARCH_BYTES = 64 * KIB
 LAST_SPLIT_SLACK = 1.1  # As in Hadoop.
@@ -44,7 +44,7 @@ def cut_where(
     while is_wanted(aim):
         # Where marks are rarer than aims, searches made at once would all read the same bytes.
         if file.remote and aim not in found and marks_are_near:
-            from aiostream_mr.formats.remote import PARALLEL_REQUESTS, in_parallel
+            from aiostream_mr.storage.remote import PARALLEL_REQUESTS, in_parallel
 
             aims = list(filter(is_wanted, range(aim, size, split_bytes)[:PARALLEL_REQUESTS]))
             found = dict(zip(aims, in_parallel(next_cut, aims), strict=True))

@@ -9,10 +9,10 @@ from typing import Literal, TypeAlias
 
 from aiostream_mr.blocks import KIB, MIB
 from aiostream_mr.formats.codecs import codec_for, plain_name
-from aiostream_mr.formats.cuts import cut_file
-from aiostream_mr.formats.inputs import InputFile
-from aiostream_mr.formats.pieces import Piece, Split, Stream, TextOptions
-from aiostream_mr.formats.text import new_decoder
+from aiostream_mr.input.cuts import cut_file
+from aiostream_mr.input.pieces import Piece, Split, Stream, TextOptions
+from aiostream_mr.input.text import new_decoder
+from aiostream_mr.storage.files import InputFile
 
 SplitBytes: TypeAlias = int | Literal["auto"] | None
 
@@ -41,7 +41,7 @@ def plan_splits(
         new_decoder(options.encoding)
     kind = None
     if options.input_format != "text":
-        from aiostream_mr.formats.line_formats import line_format
+        from aiostream_mr.input.formats.lines import line_format
 
         kind = line_format(options.input_format)
     total = sum(map(decoded_bytes, files))

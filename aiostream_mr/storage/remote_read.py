@@ -11,9 +11,9 @@ from typing import TypeVar
 
 from aiostream_mr.blocks import BLOCK_BYTES, MIB, POLL_SECONDS, Blocks
 from aiostream_mr.errors import InputError, Stopped
-from aiostream_mr.formats.inputs import InputFile, Remote
-from aiostream_mr.formats.pieces import Piece
-from aiostream_mr.formats.remote import RemoteError, Store, version_in
+from aiostream_mr.input.pieces import Piece
+from aiostream_mr.storage.files import InputFile, Remote
+from aiostream_mr.storage.remote import RemoteError, Store, version_in
 
 T = TypeVar("T")
 

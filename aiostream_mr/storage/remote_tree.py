@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from aiostream_mr.errors import InputError
-from aiostream_mr.formats.inputs import InputFile, Remote
-from aiostream_mr.formats.remote import RemoteError, Store, version_in
+from aiostream_mr.storage.files import InputFile, Remote
+from aiostream_mr.storage.remote import RemoteError, Store, version_in
 from aiostream_mr.urls import bare, is_web, links, parts_of
 
 # What drivers call the facts that change with a file's content, best first.

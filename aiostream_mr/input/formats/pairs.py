@@ -10,16 +10,16 @@ from typing import Protocol, TypeAlias
 from aiostream_mr.blocks import Blocks, Feed, in_memory
 from aiostream_mr.errors import InputError
 from aiostream_mr.formats.codecs import codec_for
-from aiostream_mr.formats.cuts import cut_file
-from aiostream_mr.formats.inputs import InputFile
 from aiostream_mr.formats.lines import whole_lines
 from aiostream_mr.formats.pairs import TEXTS, Pairs, Types, Writable, converted
-from aiostream_mr.formats.pieces import Piece, TextOptions
-from aiostream_mr.formats.raw import read_raw
-from aiostream_mr.formats.records import LF, part_of, tidy_lines, whole_delimiters
-from aiostream_mr.formats.text import decompressed, peek
 from aiostream_mr.formats.text_pairs import WholeLines
 from aiostream_mr.formats.text_pairs_kernel import LineCutter, count_lines
+from aiostream_mr.input.cuts import cut_file
+from aiostream_mr.input.pieces import Piece, TextOptions
+from aiostream_mr.input.raw import read_raw
+from aiostream_mr.input.records import LF, part_of, tidy_lines, whole_delimiters
+from aiostream_mr.input.text import decompressed, peek
+from aiostream_mr.storage.files import InputFile
 
 Aim: TypeAlias = Callable[[int], int]  # From where a piece starts to about where it should end.
 OFFSETS_AND_LINES = Types(Writable.LONG, Writable.TEXT)
@@ -104,17 +104,17 @@ class SequenceFileInput:
         self._as_text = as_text
 
     def types(self, file: InputFile) -> Types:
-        from aiostream_mr.formats import sequence_file
+        from aiostream_mr.input.formats import sequence as sequence_file
 
         return self._rendered(Pairs(iter(()), sequence_file.read_types(file))).types
 
     def cut(self, file: InputFile, aim: Aim) -> list[Piece]:
-        from aiostream_mr.formats import sequence_file
+        from aiostream_mr.input.formats import sequence as sequence_file
 
         return sequence_file.cut(file, aim(0))
 
     def read(self, piece: Piece, stop: threading.Event, whole: WholeLines = unbudgeted) -> Pairs:
-        from aiostream_mr.formats import sequence_file
+        from aiostream_mr.input.formats import sequence as sequence_file
 
         return self._rendered(sequence_file.read_pairs(piece, stop))
 
@@ -131,7 +131,7 @@ class AutoInput:
         self._text = TextInput(delimiter)
 
     def _format_of(self, file: InputFile) -> InputFormat:
-        from aiostream_mr.formats.sequence_file import is_sequence_file
+        from aiostream_mr.input.formats.sequence import is_sequence_file
 
         return SequenceFileInput() if is_sequence_file(file) else self._text
 
@@ -147,7 +147,7 @@ class AutoInput:
 
 class XmlInput:
     def __init__(self, begin: bytes, end: bytes, slow_match: bool) -> None:
-        from aiostream_mr.formats.xml_records import XmlRecords
+        from aiostream_mr.input.formats.xml import XmlRecords
 
         self._records = XmlRecords(begin, end, slow_match)
 
@@ -168,7 +168,7 @@ def input_format(
     if name.startswith("SequenceFile"):
         return SequenceFileInput(as_text=name == "SequenceFileAsTextInputFormat")
     if name == "BSONFileInputFormat":
-        from aiostream_mr.formats.bson_records import BsonInput, require_pymongo
+        from aiostream_mr.input.formats.bson import BsonInput, require_pymongo
 
         require_pymongo()
         return BsonInput()

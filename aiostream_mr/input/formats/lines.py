@@ -9,25 +9,25 @@ from itertools import groupby
 
 from aiostream_mr.blocks import Blocks, Feed, in_memory
 from aiostream_mr.errors import InputError, SettingsError
-from aiostream_mr.formats import bson_records
 from aiostream_mr.formats.as_text import as_text
 from aiostream_mr.formats.binary_pairs import from_typed_bytes
 from aiostream_mr.formats.bson_documents import Documents
-from aiostream_mr.formats.bson_records import Pipe, Stretch
 from aiostream_mr.formats.codecs import codec_for
-from aiostream_mr.formats.cuts import cut_file
-from aiostream_mr.formats.input_formats import Aim, SequenceFileInput, cut_by_lines, unbudgeted
-from aiostream_mr.formats.inputs import InputFile
 from aiostream_mr.formats.one_line_kernel import blank_line_ends
 from aiostream_mr.formats.pairs import TEXTS, Pairs, converted
-from aiostream_mr.formats.pieces import Piece, Split, Stream, TextOptions
-from aiostream_mr.formats.raw import read_raw
-from aiostream_mr.formats.records import CR, RecordReader, tidy_lines
-from aiostream_mr.formats.sequence_file import is_sequence_file
-from aiostream_mr.formats.text import decompressed, is_named_bson, open_records
 from aiostream_mr.formats.text_pairs import KEYS_ONLY, to_lines, to_text_file
 from aiostream_mr.formats.text_pairs_kernel import LineCutter
-from aiostream_mr.formats.xml_records import XmlElements, XmlRecords
+from aiostream_mr.input.cuts import cut_file
+from aiostream_mr.input.formats import bson as bson_records
+from aiostream_mr.input.formats.bson import Pipe, Stretch
+from aiostream_mr.input.formats.pairs import Aim, SequenceFileInput, cut_by_lines, unbudgeted
+from aiostream_mr.input.formats.sequence import is_sequence_file
+from aiostream_mr.input.formats.xml import XmlElements, XmlRecords
+from aiostream_mr.input.pieces import Piece, Split, Stream, TextOptions
+from aiostream_mr.input.raw import read_raw
+from aiostream_mr.input.records import CR, RecordReader, tidy_lines
+from aiostream_mr.input.text import decompressed, is_named_bson, open_records
+from aiostream_mr.storage.files import InputFile
 
 CHOICES = (
     "text, bson, sequence, typedbytes, auto, keyvalue[:SEP], nline:N, xml:TAG or xml:BEGIN,END"

@@ -8,11 +8,11 @@ from contextlib import closing
 from itertools import pairwise
 
 from aiostream_mr.blocks import KIB
-from aiostream_mr.formats.inputs import InputFile
-from aiostream_mr.formats.marks import pieces_from, read_bytes
-from aiostream_mr.formats.pieces import Piece, TextOptions
-from aiostream_mr.formats.raw import read_raw
-from aiostream_mr.formats.text import HEAD_BYTES, check_is_text, open_records, read_header
+from aiostream_mr.input.marks import pieces_from, read_bytes
+from aiostream_mr.input.pieces import Piece, TextOptions
+from aiostream_mr.input.raw import read_raw
+from aiostream_mr.input.text import HEAD_BYTES, check_is_text, open_records, read_header
+from aiostream_mr.storage.files import InputFile
 
 WINDOW_BYTES = 16 * KIB
 REMOTE_WINDOW_BYTES = 128 * KIB
@@ -42,7 +42,7 @@ def cut_file(file: InputFile, options: TextOptions, aim: Callable[[int], int]) -
 
 def _ends_at_once(file: InputFile, delimiter: bytes, least_end: Callable[[int], int]) -> list[int]:
     """Aim each cut from the aim before it, so that no search has to wait for another."""
-    from aiostream_mr.formats.remote import in_parallel
+    from aiostream_mr.storage.remote import in_parallel
 
     assert file.size is not None
     aims = [least_end(0)]

@@ -4,9 +4,9 @@ import os
 import threading
 
 from aiostream_mr.blocks import in_memory
-from aiostream_mr.formats.pieces import Piece
-from aiostream_mr.formats.raw import read_raw
-from aiostream_mr.formats.remote_tree import RemoteTree
+from aiostream_mr.input.pieces import Piece
+from aiostream_mr.input.raw import read_raw
+from aiostream_mr.storage.remote_tree import RemoteTree
 
 
 def download(url: str, folder: str) -> str:

@@ -9,15 +9,15 @@ from typing import NamedTuple, TypeAlias
 from aiostream_mr.blocks import BLOCK_BYTES, KIB, MAX_RECORD_BYTES, MIB, Blocks, Feed
 from aiostream_mr.errors import InputError, SettingsError
 from aiostream_mr.formats.codecs import codec_for
-from aiostream_mr.formats.inputs import InputFile
-from aiostream_mr.formats.marks import cut_where, find_in_file, read_bytes
 from aiostream_mr.formats.one_line_kernel import copy_elements
 from aiostream_mr.formats.pairs import TEXTS, Pairs
-from aiostream_mr.formats.pieces import Piece
-from aiostream_mr.formats.raw import read_raw
-from aiostream_mr.formats.text import decompressed, offset_note
 from aiostream_mr.formats.window import Window
 from aiostream_mr.formats.xml_kernel import copy_records
+from aiostream_mr.input.marks import cut_where, find_in_file, read_bytes
+from aiostream_mr.input.pieces import Piece
+from aiostream_mr.input.raw import read_raw
+from aiostream_mr.input.text import decompressed, offset_note
+from aiostream_mr.storage.files import InputFile
 
 # How far a regular expression may look before and after its match.
 MARK_BYTES = 64 * KIB

@@ -8,17 +8,17 @@ from itertools import chain
 from aiostream_mr.blocks import MIB, Blocks, Feed, data_of, in_memory
 from aiostream_mr.errors import InputError, SettingsError, Stopped
 from aiostream_mr.formats.codecs import CODECS, Codec, CodecError, codec_for, plain_name
-from aiostream_mr.formats.inputs import InputFile
 from aiostream_mr.formats.lines import coalesced
-from aiostream_mr.formats.pieces import Piece, Split, TextOptions
-from aiostream_mr.formats.raw import read_raw
-from aiostream_mr.formats.records import (
+from aiostream_mr.input.pieces import Piece, Split, TextOptions
+from aiostream_mr.input.raw import read_raw
+from aiostream_mr.input.records import (
     RecordReader,
     cr_to_lf_if_no_lf,
     part_of,
     tidy_lines,
     whole_delimiters,
 )
+from aiostream_mr.storage.files import InputFile
 
 HEAD_BYTES = 10  # The longest signature.
 MAX_HEADER_BYTES = 16 * MIB  # A header is held in memory, and other records are not.

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 from aiostream_mr.blocks import BLOCK_BYTES, MIB, POLL_SECONDS, Feed, FileBlock, data_of, in_memory
 from aiostream_mr.errors import MachineError, Stopped
 from aiostream_mr.formats.codecs import codec_for
-from aiostream_mr.formats.inputs import InputFile
-from aiostream_mr.formats.pieces import Piece, Stream, TextOptions
-from aiostream_mr.formats.raw import read_range, read_raw
-from aiostream_mr.formats.records import RecordReader
-from aiostream_mr.formats.text import open_records, read_header
+from aiostream_mr.input.pieces import Piece, Stream, TextOptions
+from aiostream_mr.input.raw import read_range, read_raw
+from aiostream_mr.input.records import RecordReader
+from aiostream_mr.input.text import open_records, read_header
+from aiostream_mr.storage.files import InputFile
 
 if TYPE_CHECKING:
     from aiostream_mr.formats.bson_documents import Documents
@@ -92,7 +92,7 @@ def open_input(
 ) -> "RecordReader | Documents":
     if options.input_format == "text":
         return open_records(raw, file.name, codec_for(file.path), options, stop)
-    from aiostream_mr.formats.line_formats import line_format
+    from aiostream_mr.input.formats.lines import line_format
 
     return line_format(options.input_format).of(file).open(raw, Piece(file, 0, None), stop)
 

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Sequence
 
 from aiostream_mr.blocks import Blocks
-from aiostream_mr.formats.selection_kernel import pass_records
+from aiostream_mr.input.selection_kernel import pass_records
 
 END = sys.maxsize
 

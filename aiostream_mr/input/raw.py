@@ -8,8 +8,8 @@ from collections.abc import Generator
 
 from aiostream_mr.blocks import BLOCK_BYTES, POLL_SECONDS, Blocks, Feed, FileBlock
 from aiostream_mr.errors import InputError, Stopped
-from aiostream_mr.formats.inputs import STDIN, InputFile, unreadable
-from aiostream_mr.formats.pieces import Piece
+from aiostream_mr.input.pieces import Piece
+from aiostream_mr.storage.files import STDIN, InputFile, unreadable
 
 # macOS cannot poll a terminal.
 _Selector = selectors.SelectSelector if sys.platform == "darwin" else selectors.PollSelector
@@ -19,7 +19,7 @@ def read_raw(piece: Piece, stop: threading.Event) -> Generator[memoryview | File
     """Yield a piece's bytes as stored. What a file has gained since it was found is left out."""
     file = piece.file
     if file.remote:
-        from aiostream_mr.formats.remote_read import read_remote
+        from aiostream_mr.storage.remote_read import read_remote
 
         yield from read_remote(piece, file.remote, stop)
         return

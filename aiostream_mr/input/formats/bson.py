@@ -13,15 +13,15 @@ from aiostream_mr.errors import InputError, MachineError, SettingsError
 from aiostream_mr.formats.bson_documents import Documents, not_bson
 from aiostream_mr.formats.bson_kernel import lines_as_values
 from aiostream_mr.formats.codecs import codec_for, plain_name
-from aiostream_mr.formats.input_formats import unbudgeted
-from aiostream_mr.formats.inputs import InputFile
-from aiostream_mr.formats.marks import pieces_from
 from aiostream_mr.formats.pairs import Pairs, Types, Writable, converted
-from aiostream_mr.formats.pieces import Piece
-from aiostream_mr.formats.raw import read_raw
 from aiostream_mr.formats.record_ends_kernel import contains
-from aiostream_mr.formats.text import decompressed, offset_note
 from aiostream_mr.formats.text_pairs import WholeLines
+from aiostream_mr.input.formats.pairs import unbudgeted
+from aiostream_mr.input.marks import pieces_from
+from aiostream_mr.input.pieces import Piece
+from aiostream_mr.input.raw import read_raw
+from aiostream_mr.input.text import decompressed, offset_note
+from aiostream_mr.storage.files import InputFile
 
 # Runs a program, given as its arguments, on a feed.
 Pipe: TypeAlias = Callable[[tuple[str, ...], Feed], Blocks]

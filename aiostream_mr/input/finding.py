@@ -1,0 +1,69 @@
+"""From what the user typed after `--input` to a list of files."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from aiostream_mr.errors import InputError
+from aiostream_mr.storage.files import (
+    STDIN,
+    InputFile,
+    Root,
+    describe_file,
+    list_folder,
+    rooted,
+    unreadable,
+)
+from aiostream_mr.storage.globs import is_glob, matches, split_pattern
+from aiostream_mr.urls import without_file_scheme
+
+
+def find_inputs(patterns: Sequence[str], folder: str) -> list[InputFile]:
+    """Expand files, folders and globs, which are relative to folder."""
+    folder = os.path.abspath(folder)
+    files: list[InputFile] = []
+    for pattern in patterns:
+        try:
+            files += _expand(*rooted(without_file_scheme(pattern), folder))
+        except OSError as error:
+            raise unreadable(pattern, error) from None
+    return files
+
+
+def _expand(pattern: str, folder: Root) -> list[InputFile]:
+    if not pattern or "\0" in pattern:
+        raise InputError(repr(pattern), "is not a file name")
+    if pattern == STDIN or (pattern == "-" and not _is_there("-", folder)):
+        return [InputFile(STDIN, STDIN, None)]
+    if not is_glob(pattern) or _is_there(pattern, folder):
+        return list(_files_at(pattern, folder, recursive=False))
+    base, parts = split_pattern(pattern, folder)
+    if pattern.endswith("/"):
+        parts.append("")  # Only a folder has this entry.
+    names = set(matches(base, parts, folder))
+    if not names:
+        raise InputError(pattern, "matches no file")
+    files = {file for name in names for file in _files_at(name, folder, "**" in parts)}
+    return sorted(files, key=lambda file: os.fsencode(file.name))
+
+
+def _is_there(name: str, folder: Root) -> bool:
+    if isinstance(folder, str):
+        return os.path.lexists(os.path.join(folder, name))
+    try:
+        return folder.exists(name)
+    except InputError:  # A server may refuse to be asked about a glob.
+        return False
+
+
+def _files_at(name: str, folder: Root, recursive: bool) -> Iterator[InputFile]:
+    """Yield the file called name, or the entries of the folder called name."""
+    if file := describe_file(name, folder):
+        yield file
+        return
+    for entry in sorted(list_folder(name, folder), key=lambda entry: os.fsencode(entry.name)):
+        inner = os.path.join(name, entry.name)
+        if file := describe_file(inner, folder):
+            yield file
+        elif not recursive:
+            everything = os.path.join(name, "**")
+            raise InputError(inner, f"is a subfolder; to read subfolders too, give '{everything}'")

@@ -1,0 +1,1 @@
+"""How each input format is cut and read."""

@@ -1,0 +1,1 @@
+"""Local and remote files: finding them by name, and reading their bytes."""
