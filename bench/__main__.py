@@ -12,7 +12,16 @@ from pathlib import Path
 
 from bench import BenchError, measure, report
 from bench.cases import GROUPS
-from bench.contenders import AIOMR, Case, Place, command_line, quote
+from bench.contenders import (
+    AIOMR,
+    CHECKOUT,
+    Case,
+    Place,
+    against,
+    command_line,
+    quote,
+    ready_checkout,
+)
 from bench.dask_cluster import Cluster
 from bench.datasets import DATA_DIR, DISK_DIR, prepare
 
@@ -42,7 +51,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("names", nargs="*", default=usual, metavar="NAME|GROUP", help=f"default: {usual}")
     add("--scale", type=scale, default=1.0, help=f"of the input sizes; 'small' is {SMALL_SCALE}")
-    add("--repeat", type=int, default=3, metavar="N", help="runs of each contender (default: 3)")
+    add("--repeat", type=int, default=5, metavar="N", help="rounds of all contenders (default: 5)")
     add("--seed", type=int, default=1, metavar="N", help="for the inputs (default: 1)")
     add("--json", type=Path, metavar="FILE", help="save the results here too")
     add("--print", action="store_true", help="show the commands instead of running them")
@@ -51,11 +60,23 @@ def parse_arguments() -> argparse.Namespace:
     only = parser.add_mutually_exclusive_group()
     only.add_argument("--only-aiomr", action="store_true", help="skip the peers and the floor")
     only.add_argument("--only-peers", action="store_true", help="skip aiomr")
+    only.add_argument(
+        "--against",
+        type=os.path.realpath,
+        metavar="DIR",
+        help="race the aiomr of this other built checkout, as the only peer",
+    )
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.names if name not in CHOICES]:
         parser.error(f"no case or group is called {unknown[0]!r}; --help lists them")
     if arguments.repeat < 1 or arguments.seed < 0:
         parser.error("--repeat must be at least 1, and --seed at least 0")
+    if arguments.against:
+        try:
+            ready_checkout(Path(arguments.against))
+            ready_checkout(CHECKOUT)
+        except BenchError as error:
+            parser.error(str(error))
     return arguments
 
 
@@ -90,23 +111,27 @@ def run_case(case: Case, arguments: argparse.Namespace) -> report.Result:
             return run_case(case._replace(cluster="", flags=flags), arguments)
     place, commands = set_up(case, arguments)
     try:
-        usages = measure.race(case, place, commands, arguments.repeat)
+        runs = measure.race(case, place, commands, arguments.repeat)
         wants_floor = case.floor and not arguments.only_aiomr
         floor = measure.floor_seconds(case, place) if wants_floor else None
     finally:
         shutil.rmtree(place.output.parent, ignore_errors=True)
     files = place.input.iterdir() if place.input.is_dir() else [place.input]
-    return report.Result(case, sum(file.stat().st_size for file in files), usages, floor)
+    return report.Result(case, sum(file.stat().st_size for file in files), runs, floor)
 
 
 def main() -> int:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # `--print | head` ends quietly.
     arguments = parse_arguments()
     print(f"# {report.MACHINE}; inputs are kept in {arguments.data_dir} and {arguments.disk_dir}")
+    if arguments.against:
+        print(f"# aiomr is {CHECKOUT}; the other is {arguments.against}")
     results, failed = [], False
     for case in (case for name in arguments.names for case in CHOICES[name]):
         sys.stdout.flush()
         try:
+            if arguments.against:
+                case = against(case, Path(arguments.against))
             if arguments.print:
                 print_commands(case, arguments)
             else:
@@ -117,7 +142,9 @@ def main() -> int:
             failed = True
     report.print_scaling(results)
     if arguments.json:
-        settings = {name: getattr(arguments, name) for name in ("scale", "repeat", "seed")}
+        settings = {
+            name: getattr(arguments, name) for name in ("scale", "repeat", "seed", "against")
+        }
         report.write_json(arguments.json, results, **settings)
     return int(failed)
 

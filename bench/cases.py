@@ -21,6 +21,7 @@ TEXT = Dataset(make.text, 87)
 TERA = Dataset(make.tera, 476)
 URLS = Dataset(make.urls, 288)
 SESSIONS = Dataset(make.sessions, 205)
+READS = Dataset(make.fastq, 32, gzipped=True, whole=True)
 
 UNIX = (PLAIN, BIG_SORT, PARALLEL)
 PYTHON_COUNT = python("words.py"), python("total.py")
@@ -28,6 +29,7 @@ MAWK_COUNT = mawk("words.awk"), mawk("total.awk")
 SCRIPT_COUNT = Case("wordcount-python", Dataset(make.text, 43), *PYTHON_COUNT, UNIX, 1.75)
 FUNCTION_COUNT = [f"py:{PROGRAMS}/functions.py:{name}" for name in ("words", "total")]
 WORD_COUNT = Case("wordcount-mawk", TEXT, *MAWK_COUNT, UNIX, 2.5)
+KMERS = "mawk 'NR % 4 == 2 { for (i = 1; i <= length($0) - 20; i++) print substr($0, i, 21) }'"
 
 
 def word_count(name: str, data: Dataset, target: float | None) -> Case:
@@ -68,6 +70,7 @@ STARTUP = [
 
 WIDE = [
     word_count("gzip", TEXT._replace(gzipped=True), 2.5),
+    Case("kmers", READS, KMERS, "uniq -c", (PLAIN,), 2),
     word_count("stdin", TEXT, 2.5)._replace(stdin=True),
     word_count("small-files", TEXT._replace(files=3000), 2)._replace(flags=("--pack-files",)),
     word_count("one-reducer", TEXT, 1.5)._replace(reducers="1"),

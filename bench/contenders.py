@@ -1,17 +1,21 @@
 """What a case is, and the bash command with which each contender runs it."""
 
+import compileall
 import importlib.util
 import shlex
 import shutil
 import subprocess
 import sys
+import zlib
 from collections.abc import Callable
+from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from typing import NamedTuple
 
 from bench import BenchError
 from bench.datasets import Dataset
 
+CHECKOUT = Path(__file__).resolve().parents[1]
 PROGRAMS = Path(__file__).parent / "programs"
 INSTALL_HINTS = {"aiomr": "pip install -e .", "sort": "GNU coreutils", "taskset": "util-linux"}
 
@@ -51,6 +55,7 @@ class Case(NamedTuple):
     cluster: str = ""  # On two Dask workers of one thread and this much memory each
     hadoop: bool = False  # Through Hadoop's flags, whose parts are hashed rather than in order
     pipes: str = ""  # A C++ source in programs/, for `aiomr pipes`
+    checkout: Path | None = None  # Whose aiomr to run, instead of the installed one
 
 
 def quote(path: Path | str) -> str:
@@ -84,6 +89,15 @@ def big_sort(case: Case, place: Place) -> str:
     return sort(case, place, f"-S{case.memory or '2G'} --parallel={place.cores}")
 
 
+def launcher(case: Case) -> list[str]:
+    # -P keeps the current folder, which may be another checkout, off the path.
+    return [sys.executable, "-P", "-m", "aiostream_mr"] if case.checkout else [find("aiomr")]
+
+
+def in_checkout(case: Case, command: str) -> str:
+    return f"export PYTHONPATH={quote(case.checkout)} && {command}" if case.checkout else command
+
+
 def run_streaming(case: Case, place: Place) -> str:
     options = {
         "-input": str(place.input),
@@ -94,14 +108,17 @@ def run_streaming(case: Case, place: Place) -> str:
         "-output": str(place.output),
     }
     words = [word for flag, value in options.items() if value for word in (flag, value)]
-    return "exec " + shlex.join([find("aiomr"), "streaming", *case.flags, *words])
+    return "exec " + shlex.join([*launcher(case), "streaming", *case.flags, *words])
 
 
 def run_pipes(case: Case, place: Place) -> str:
     """Compile the program now, so that this is not timed."""
-    program = place.input.with_name(Path(case.pipes).stem + "-pipes")
+    # The C++ library is compiled in, so each checkout needs a program of its own.
+    tag = zlib.crc32(bytes(case.checkout or Path()))
+    program = place.input.with_name(f"{Path(case.pipes).stem}-pipes-{tag:08x}")
     compiler = shlex.join([find("g++"), "-O2", str(PROGRAMS / case.pipes), "-o", str(program)])
-    if subprocess.call(f"{compiler} $({quote(find('aiomr'))} pipes --cxxflags)", shell=True):
+    flags = shlex.join([*launcher(case), "pipes", "--cxxflags"])
+    if subprocess.call(in_checkout(case, f"{compiler} $({flags})"), shell=True):
         raise BenchError(f"{case.pipes} did not compile")
     options = {
         "-input": str(place.input),
@@ -113,7 +130,7 @@ def run_pipes(case: Case, place: Place) -> str:
         "-output": str(place.output),
     }
     words = [word for option in options.items() for word in option]
-    return "exec " + shlex.join([find("aiomr"), "pipes", *words])
+    return "exec " + shlex.join([*launcher(case), "pipes", *words])
 
 
 def run_aiomr(case: Case, place: Place) -> str:
@@ -135,7 +152,7 @@ def run_aiomr(case: Case, place: Place) -> str:
     }
     words = [word for flag, value in options.items() if value for word in (flag, value)]
     # With `exec`, the process whose memory is watched is the engine itself.
-    command = "exec " + shlex.join([find("aiomr"), "run", *words, *case.flags])
+    command = "exec " + shlex.join([*launcher(case), "run", *words, *case.flags])
     return f"{command} < <({read(case, place)})" if case.stdin else command
 
 
@@ -170,7 +187,7 @@ def run_duckdb(case: Case, place: Place) -> str:
     return f"exec {python('duckdb_sort.py')} {shlex.join(map(str, place))}"
 
 
-AIOMR = Contender("aiomr", run_aiomr)
+AIOMR = Contender("aiomr", lambda case, place: in_checkout(case, run_aiomr(case, place)))
 PLAIN = Contender("plain", through(sort), ("sort",))
 BIG_SORT = Contender("big sort", through(big_sort), ("sort",))
 PARALLEL = Contender("parallel", run_parallel, ("sort", "parallel"))
@@ -182,6 +199,27 @@ MAPPER_ALONE = Contender("program alone", on_file(lambda case, place: case.mappe
 def aiomr_on(plain: Case) -> Contender:
     """aiomr running a plainer job with the same output, to show what a feature costs."""
     return Contender("plain job", lambda case, place: run_aiomr(plain, place))
+
+
+def against(case: Case, other: Path) -> Case:
+    """Race this checkout against another alone. Both start alike, through PYTHONPATH."""
+    if case.cluster:
+        raise BenchError("--against cannot race on a cluster, whose workers run one checkout")
+    peer = Contender("other aiomr", lambda it, at: AIOMR.command(it._replace(checkout=other), at))
+    return case._replace(checkout=CHECKOUT, peers=(peer,), target=None, floor=False)
+
+
+def ready_checkout(checkout: Path) -> None:
+    """Check that a checkout is built, and cache its bytecode so that no round pays for that."""
+    package = checkout / "aiostream_mr"
+    # Python would quietly fall back on the installed package, or on a kernel's source.
+    if not (package / "__init__.py").is_file():
+        raise BenchError(f"{checkout} is not a checkout of aiomr")
+    for kernel in package.rglob("*_kernel.py"):
+        if not any(kernel.with_suffix(suffix).exists() for suffix in EXTENSION_SUFFIXES):
+            build = f"cd {quote(checkout)} && {quote(sys.executable)} setup.py build_ext -i"
+            raise BenchError(f"{kernel} is not built for this Python: {build}")
+    compileall.compile_dir(package, quiet=2)
 
 
 def find(program: str) -> str:

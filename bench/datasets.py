@@ -18,11 +18,12 @@ DATA_DIR = Path("/dev/shm", DISK_DIR.name) if Path("/dev/shm").is_dir() else DIS
 
 
 class Dataset(NamedTuple):
-    generate: Callable[[np.random.Generator], Iterator[bytes]]
+    generate: Callable[..., Iterator[bytes] | bytes]
     mib: float  # 0 takes the generator's first block, at any scale.
     on_disk: bool = False
     gzipped: bool = False
     files: int = 1  # More than one makes a folder.
+    whole: bool = False  # The generator is told the size, and returns one file, which is not cut.
 
 
 def take(blocks: Iterator[bytes], size: int, pieces: int) -> Iterator[tuple[int, bytes]]:
@@ -40,8 +41,8 @@ def take(blocks: Iterator[bytes], size: int, pieces: int) -> Iterator[tuple[int,
 
 def prepare(data: Dataset, folder: Path, scale: float, seed: int) -> Path:
     """Return the data's file or folder, generating it unless it is cached."""
-    blocks = data.generate(np.random.default_rng(seed))
-    size = math.ceil(data.mib * scale * 2**20) or len(next(blocks))
+    random = np.random.default_rng(seed)
+    size = math.ceil(data.mib * scale * 2**20) or len(next(data.generate(random)))
     version = zlib.crc32(Path(generators.__file__).read_bytes())
     name = f"{data.generate.__name__}-{data.files}x{size // data.files}-seed{seed}-{version:08x}"
     suffix = ".gz" if data.gzipped else ".txt"
@@ -53,7 +54,11 @@ def prepare(data: Dataset, folder: Path, scale: float, seed: int) -> Path:
     partial = folder / f"{name}.partial"
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(parents=True)
-    for piece, block in take(blocks, size, data.files):
+    if data.whole:
+        pieces = [(0, data.generate(random, size))]
+    else:
+        pieces = take(data.generate(random), size, data.files)
+    for piece, block in pieces:
         with (partial / f"{piece:05}{suffix}").open("ab") as file:
             file.write(gzip.compress(block, 6, mtime=0) if data.gzipped else block)
     if data.files > 1:

@@ -1,4 +1,4 @@
-"""Made-up records. Each generator yields blocks of whole lines without end.
+"""Made-up records. Each generator but `fastq` yields blocks of whole lines without end.
 
 Records are built as rows of a byte matrix, padded with NULs that `lines` drops.
 """
@@ -151,6 +151,31 @@ def python_sources(random: Random) -> Iterator[bytes]:
     for index in itertools.cycle(random.permutation(len(paths))):
         # aiomr tidies CRLF and the peers do not; awk cannot hold a NUL.
         yield paths[index].read_bytes().translate(None, b"\r\0") + b"\n"
+
+
+def reads(random: Random, genome: Column, rows: int) -> bytes:
+    """FASTQ reads of 100 to 150 bases from either strand, with 0.5% of the bases wrong."""
+    starts = random.integers(len(genome) - 149, size=rows)
+    bases = np.lib.stride_tricks.sliding_window_view(genome, 150)[starts]
+    flipped = random.random(rows) < 0.5
+    bases[flipped] = 3 - bases[flipped, ::-1]
+    wrong = random.random(bases.shape) < 0.005
+    bases[wrong] = (bases[wrong] + random.integers(1, 4, size=wrong.sum())) % 4
+    kept = np.arange(150) < random.integers(100, 151, size=(rows, 1))
+    sequence = np.frombuffer(b"ACGT", np.uint8)[bases] * kept
+    # As in real files, a quality line may start with @ or +, like a name or a separator.
+    quality = letters(random, 150, "IIIIIIIIIIIIHHHHGGGFFFEDCBA@@?<5+", rows) * kept
+    tile = decimal(random.integers(1101, 1129, size=rows))
+    x, y = (decimal(random.integers(1000, 32_000, size=rows)) for _ in "xy")
+    name = (b"@K00188:264:HG3WJBBXX:1:", tile, b":", x, b":", y, b" 1:N:0:ATCACGTT")
+    return lines(*name, b"\n", sequence, b"\n+\n", quality, b"\n")
+
+
+def fastq(random: Random, size: int) -> bytes:
+    """About `size` bytes of reads, from a random genome that they cover 20 times."""
+    count = max(size // 310, 1)  # The mean read has 125 bases in 310 bytes.
+    genome = random.integers(4, size=max(count * 125 // 20, 150), dtype=np.uint8)
+    return b"".join(reads(random, genome, min(ROWS, left)) for left in range(count, 0, -ROWS))
 
 
 def three_lines(random: Random) -> Iterator[bytes]:

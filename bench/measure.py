@@ -11,6 +11,7 @@ import subprocess
 import tempfile
 import threading
 import time
+from collections import deque
 from pathlib import Path
 from typing import NamedTuple
 
@@ -115,12 +116,12 @@ def summarise(runs: list[Usage]) -> Usage:
     return Usage(statistics.median(walls), statistics.median(cpus), rss, scratch)
 
 
-def race(case: Case, place: Place, commands: dict[str, str], repeat: int) -> dict[str, Usage]:
-    """Run the commands in turn, so that noise hits all alike, and check every output."""
+def race(case: Case, place: Place, commands: dict[str, str], rounds: int) -> dict[str, list[Usage]]:
+    """Run the commands back to back in each round, and check every output."""
     runs: dict[str, list[Usage]] = {name: [] for name in commands}
-    expected = None
-    for _ in range(max(repeat, case.least_repeats)):
-        for name, command in commands.items():
+    order, expected = deque(commands.items()), None
+    for _ in range(max(rounds, case.least_repeats)):
+        for name, command in order:
             clear(place)
             runs[name].append(execute(command, place.scratch if case.memory else None))
             found = digest(case, place.output)
@@ -130,7 +131,8 @@ def race(case: Case, place: Place, commands: dict[str, str], repeat: int) -> dic
                     f"the output of {name} differs from the first output of"
                     f" {next(iter(commands))}. --print shows their commands."
                 )
-    return {name: summarise(usages) for name, usages in runs.items()}
+        order.rotate(-1)  # So that drift within a round favours no one.
+    return runs
 
 
 def floor_seconds(case: Case, place: Place) -> float:

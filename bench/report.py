@@ -2,11 +2,12 @@
 
 import json
 import platform
+import statistics
 from pathlib import Path
 from typing import NamedTuple
 
 from bench.contenders import AIOMR, Case
-from bench.measure import CPUS, Usage
+from bench.measure import CPUS, Usage, summarise
 
 MACHINE = f"{len(CPUS)} cores, {platform.platform()}, Python {platform.python_version()}"
 
@@ -14,8 +15,12 @@ MACHINE = f"{len(CPUS)} cores, {platform.platform()}, Python {platform.python_ve
 class Result(NamedTuple):
     case: Case
     input_bytes: int
-    usages: dict[str, Usage]
+    runs: dict[str, list[Usage]]  # One for each round
     floor_seconds: float | None
+
+    @property
+    def usages(self) -> dict[str, Usage]:
+        return {name: summarise(runs) for name, runs in self.runs.items()}
 
     @property
     def best_peer(self) -> str | None:
@@ -23,10 +28,16 @@ class Result(NamedTuple):
         return min(peers, key=lambda name: self.usages[name].wall_seconds, default=None)
 
     @property
+    def ratios(self) -> list[float]:
+        """One for each round: a machine's speed drifts, so only neighbouring runs compare."""
+        if self.best_peer is None or AIOMR.name not in self.runs:
+            return []
+        pairs = zip(self.runs[self.best_peer], self.runs[AIOMR.name], strict=True)
+        return [peer.wall_seconds / ours.wall_seconds for peer, ours in pairs]
+
+    @property
     def ratio(self) -> float | None:
-        if self.best_peer is None or AIOMR.name not in self.usages:
-            return None
-        return self.usages[self.best_peer].wall_seconds / self.usages[AIOMR.name].wall_seconds
+        return statistics.median(self.ratios) if self.ratios else None
 
 
 def mib(size: int) -> str:
@@ -44,8 +55,10 @@ def print_result(result: Result) -> None:
         print(row)
     if result.floor_seconds is not None:
         print(f"  {'floor':<14}{result.floor_seconds:8.3f} s")
-    if result.ratio is not None:
+    if ratios := result.ratios:
         verdict = f"  {result.ratio:.2f}x the speed of {result.best_peer}"
+        if len(ratios) > 1:
+            verdict += f" ({min(ratios):.2f} to {max(ratios):.2f}x in {len(ratios)} rounds)"
         if target := result.case.target:
             verdict += f"; target {target:g}x {'met' if result.ratio >= target else 'MISSED'}"
         print(verdict)
@@ -54,7 +67,8 @@ def print_result(result: Result) -> None:
 def print_scaling(results: list[Result]) -> None:
     """Print aiomr's speed-up for the cases that were run on several core counts."""
     curves: dict[str, dict[int, float]] = {}
-    for case, _, usages, _ in results:
+    for result in results:
+        case, usages = result.case, result.usages
         if case.cores and AIOMR.name in usages:
             curve = curves.setdefault(case.name.partition("@")[0], {})
             curve[case.cores] = usages[AIOMR.name].wall_seconds
@@ -63,7 +77,7 @@ def print_scaling(results: list[Result]) -> None:
         print(f"\n{name}, speed-up by cores: {', '.join(points)}")
 
 
-def write_json(path: Path, results: list[Result], **settings: float) -> None:
+def write_json(path: Path, results: list[Result], **settings: float | str | None) -> None:
     cases = {
         result.case.name: {
             "input_bytes": result.input_bytes,
@@ -71,6 +85,7 @@ def write_json(path: Path, results: list[Result], **settings: float) -> None:
             "floor_seconds": result.floor_seconds,
             "best_peer": result.best_peer,
             "ratio": result.ratio,
+            "round_ratios": result.ratios,
             "target": result.case.target,
         }
         for result in results
