@@ -8,26 +8,25 @@ from typing import Literal, TypeAlias
 from aiostream_mr.errors import InputError, SettingsError
 from aiostream_mr.hadoop.properties import Properties
 from aiostream_mr.hadoop.property_names import IGNORE_SUBDIRS, RECURSIVE
+from aiostream_mr.storage import globs
 from aiostream_mr.storage.files import (
     HIDDEN,
     InputFile,
     Root,
     describe_file,
-    is_folder,
     list_folder,
     name_exists,
     rooted,
     unreadable,
 )
-from aiostream_mr.storage.globs import split_pattern
+from aiostream_mr.storage.globs import HADOOP
+from aiostream_mr.storage.globs import split_at_commas as split_at_commas
 from aiostream_mr.urls import bare, is_remote
 
 # "file" is what Hadoop looks for on the client (-file, -files, -archives, -conf), and "cache" is
 # what it looks for on the cluster (-cacheFile, -cacheArchive).
 Kind: TypeAlias = Literal["input", "output", "file", "cache"]
 Locate: TypeAlias = Callable[[str, Kind], str]
-
-_GLOB_TOKEN = r"(?s)\\.|\[\^?(?:\\.|[^]\\])+\]|."
 
 
 def local_path(text: str, kind: Kind) -> str:
@@ -56,18 +55,6 @@ def keeping_urls(locate: Locate) -> Locate:
     return located
 
 
-def split_at_commas(text: str) -> list[str]:
-    """Cut at the commas that are outside braces."""
-    pieces, depth = [""], 0
-    for token in re.findall(r"(?s)\\.|.", text):
-        depth = max(0, depth + (token == "{") - (token == "}"))
-        if token == "," and depth == 0:
-            pieces.append("")
-        else:
-            pieces[-1] += token
-    return pieces
-
-
 def find_input_files(
     patterns: Sequence[str], folder: str, properties: Properties
 ) -> list[InputFile]:
@@ -88,8 +75,8 @@ def matching(pattern: str, folder: Root) -> list[str]:
     """Return the names that match. A hidden one must be spelt out."""
     names: set[str] = set()
     try:
-        for choice in brace_choices(pattern):
-            names.update(_matches(*split_pattern(choice, folder), folder))
+        for choice in filter(None, brace_choices(pattern)):
+            names.update(globs.matches(choice, folder, HADOOP))
         if is_glob(os.path.basename(pattern.rstrip("/"))):
             names = {name for name in names if not os.path.basename(name).startswith(HIDDEN)}
         if not names and name_exists(pattern, folder):
@@ -100,48 +87,15 @@ def matching(pattern: str, folder: Root) -> list[str]:
 
 
 def is_glob(text: str) -> bool:
-    return any(mark in text for mark in "*?[{\\")
+    return any(mark in text for mark in HADOOP.wild)
 
 
-def brace_choices(pattern: str) -> Iterator[str]:
-    depth = opening = 0
-    for token in re.finditer(_GLOB_TOKEN, pattern):
-        if token[0] == "{":
-            opening = opening if depth else token.start()
-            depth += 1
-        elif token[0] == "}" and depth and not (depth := depth - 1):
-            for choice in split_at_commas(pattern[opening + 1 : token.start()]):
-                yield from brace_choices(pattern[:opening] + choice + pattern[token.end() :])
-            return
-    yield pattern
-
-
-def _matches(base: str, parts: list[str], folder: Root) -> Iterator[str]:
-    if not parts:
-        if base and name_exists(base, folder):
-            yield base
-    elif not is_glob(parts[0]):
-        yield from _matches(os.path.join(base, parts[0]), parts[1:], folder)
-    elif is_folder(base, folder):
-        expression = glob_expression(parts[0])
-        for entry in list_folder(base, folder, hidden=True):
-            if expression.fullmatch(entry.name):
-                yield from _matches(os.path.join(base, entry.name), parts[1:], folder)
+def brace_choices(pattern: str) -> list[str]:
+    return globs.brace_choices(pattern, HADOOP)
 
 
 def glob_expression(glob: str) -> re.Pattern[str]:
-    def translated(token: str) -> str:
-        if token.startswith("[") and token != "[":
-            negated = token[1] in "^!"
-            members = re.findall(r"(?s)\\.|.", token[1 + negated : -1])
-            inside = "".join(each if each == "-" else re.escape(each[-1]) for each in members)
-            return f"[{'^' * negated}{inside}]"
-        return {"*": ".*", "?": "."}.get(token) or re.escape(token[-1])
-
-    try:
-        return re.compile("".join(map(translated, re.findall(_GLOB_TOKEN, glob))), re.DOTALL)
-    except re.error as error:
-        raise InputError(glob, f"is not a valid glob: {error.msg}") from None
+    return globs.glob_expression(glob, HADOOP)
 
 
 def _files_in(name: str, folder: Root, properties: Properties) -> Iterator[InputFile]:

@@ -13,7 +13,15 @@ from aiostream_mr.storage.files import (
     rooted,
     unreadable,
 )
-from aiostream_mr.storage.globs import is_glob, matches, split_pattern
+from aiostream_mr.storage.globs import (
+    SHELL,
+    brace_choices,
+    has_wildcard,
+    is_glob,
+    is_hidden,
+    is_recursive,
+    matches,
+)
 from aiostream_mr.urls import without_file_scheme
 
 
@@ -35,14 +43,23 @@ def _expand(pattern: str, folder: Root) -> list[InputFile]:
     if pattern == STDIN or (pattern == "-" and not _is_there("-", folder)):
         return [InputFile(STDIN, STDIN, None)]
     if not is_glob(pattern) or _is_there(pattern, folder):
-        return list(_files_at(pattern, folder, recursive=False))
-    base, parts = split_pattern(pattern, folder)
-    if pattern.endswith("/"):
-        parts.append("")  # Only a folder has this entry.
-    names = set(matches(base, parts, folder))
+        return list(_files_at(pattern, folder))
+    choices = [choice for choice in brace_choices(pattern, SHELL) if choice] or [pattern]
+    return [file for choice in choices for file in _files_matching(choice, folder)]
+
+
+def _files_matching(pattern: str, folder: Root) -> list[InputFile]:
+    if _is_there(pattern, folder):
+        return list(_files_at(pattern, folder))
+    names = matches(pattern, folder, SHELL)
     if not names:
-        raise InputError(pattern, "matches no file")
-    files = {file for name in names for file in _files_at(name, folder, "**" in parts)}
+        problem = "matches no file" if has_wildcard(pattern) else "no such file or folder"
+        raise InputError(pattern, problem)
+    names.sort(key=os.fsencode)  # So that the first of several errors is always the same one.
+    if is_recursive(pattern):
+        files = list(_files_among(names, folder))
+    else:
+        files = [file for name in names for file in _files_at(name, folder)]
     return sorted(files, key=lambda file: os.fsencode(file.name))
 
 
@@ -55,7 +72,7 @@ def _is_there(name: str, folder: Root) -> bool:
         return False
 
 
-def _files_at(name: str, folder: Root, recursive: bool) -> Iterator[InputFile]:
+def _files_at(name: str, folder: Root) -> Iterator[InputFile]:
     """Yield the file called name, or the entries of the folder called name."""
     if file := describe_file(name, folder):
         yield file
@@ -64,6 +81,20 @@ def _files_at(name: str, folder: Root, recursive: bool) -> Iterator[InputFile]:
         inner = os.path.join(name, entry.name)
         if file := describe_file(inner, folder):
             yield file
-        elif not recursive:
+        else:
             everything = os.path.join(name, "**")
             raise InputError(inner, f"is a subfolder; to read subfolders too, give '{everything}'")
+
+
+def _files_among(names: list[str], folder: Root) -> Iterator[InputFile]:
+    """Yield what a glob with `**` matched, once. A folder stands for the files that `*` takes."""
+    matched = set(names)
+    for name in names:
+        if file := describe_file(name, folder):
+            yield file
+            continue
+        for entry in list_folder(name, folder, hidden=True):
+            inner = os.path.join(name, entry.name)
+            is_wanted = inner not in matched and not is_hidden(entry.name)
+            if is_wanted and (file := describe_file(inner, folder)):
+                yield file
