@@ -35,3 +35,12 @@ def data_of(block: memoryview | FileBlock) -> memoryview:
 def in_memory(feed: Feed) -> Blocks:
     for block in feed:
         yield data_of(block)
+
+
+def part_of(block: memoryview | FileBlock, start: int, end: int | None = None) -> Feed:
+    """Yield block[start:end], unless that is empty."""
+    if data := data_of(block)[start:end]:
+        if isinstance(block, FileBlock):
+            yield FileBlock(data, block.descriptor, block.offset + start)
+        else:
+            yield data

@@ -6,6 +6,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 Phase: TypeAlias = Literal["map", "reduce"]
 PHASES: tuple[Phase, ...] = ("map", "reduce")
 Counters: TypeAlias = dict[str, dict[str, int]]  # By group, then by name.
+# Carries what a task found out to its job. No program can name it, and users never see it.
+FINDINGS = "aiomr,findings"
 
 
 class Task(NamedTuple):
@@ -139,7 +141,8 @@ class Result(NamedTuple):
 def nested(counters: Mapping[tuple[str, str], int]) -> Counters:
     groups: Counters = {}
     for (group, name), value in sorted(counters.items()):
-        groups.setdefault(group, {})[name] = value
+        if group != FINDINGS:
+            groups.setdefault(group, {})[name] = value
     return groups
 
 

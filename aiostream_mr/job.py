@@ -57,10 +57,12 @@ class Job:
     input_format: str = "text"
     header: bool = False
     record_delimiter: str | bytes | None = None
+    record_start: str | bytes | None = None
+    record_lines: int | None = None
     encoding: str | None = None
     compress: str | None = None
 
-    separator: str | bytes = "\t"
+    separator: str | bytes | None = None  # None is a tab, or what a CSV's first rows show.
     key_fields: int = 1
     group_fields: int | None = None
     sort: str | None = None
@@ -71,6 +73,7 @@ class Job:
     timeout: float | None = None
     ok_exit_codes: Collection[int] = ()  # Besides 0.
     skip_bad_records: int = 0
+    skip_bad_files: int = 0
     resume: bool = False
     overwrite: bool = False
     replay: str | None = None  # A TaskFailed's `replay`, to run that task alone, to stdout.
@@ -98,6 +101,9 @@ class Job:
         for phase in ("map", "reduce"):
             require_count("--retries", in_phase(self.retries, phase), 0, 10**6)
         require_count("--skip-bad-records", self.skip_bad_records, 0, 2**63)
+        require_count("--skip-bad-files", self.skip_bad_files, 0, 2**63)
+        if self.record_lines is not None:
+            require_count("--record-lines", self.record_lines, 1, 2**62)
         for status in self.ok_exit_codes:
             require_count("each of --ok-exit-codes", status, 0, 255)
         if self.timeout is not None and not (
@@ -121,8 +127,15 @@ class Job:
             return f"{flag} cannot be used with --input-format {self.input_format}"
         if self.reducers == 0 and (self.reducer is not None or self.combiner is not None):
             return "--reducers 0 runs mappers only, so it takes no --reducer or --combiner"
-        if not self.separator or b"\n" in os.fsencode(self.separator):
+        if self.separator in ("", b"") or b"\n" in self.field_separator:
             return "--separator must not be empty or hold a newline"
+        if self.input_format == "csv" and len(self.field_separator) != 1:
+            return "the --separator of CSV must be one byte"
+        record_flags = self.record_delimiter, self.record_start, self.record_lines
+        if sum(flag is not None for flag in record_flags) > 1:
+            return "give only one of --record-delimiter, --record-start and --record-lines"
+        if self.record_start is not None and not self.record_start:
+            return "--record-start must not be empty"
         if self.record_delimiter is not None and not self.record_delimiter:
             return "--record-delimiter must not be empty"
         if self.output is not None and not os.fspath(self.output):
@@ -139,15 +152,25 @@ class Job:
         return None
 
     def _flag_unfit_for_format(self) -> str | None:
-        counts_lines = str(self.input_format).startswith("nline")
+        name = str(self.input_format).partition(":")[0]
         given = {
-            "--header": self.header,
+            "--header": self.header and name != "csv",
             "--record-delimiter": self.record_delimiter,
-            "--encoding": self.encoding,
-            "--pack-files": counts_lines and self.pack_files,
-            "--split-size": counts_lines and self.split_size != "auto",
+            "--record-start": self.record_start,
+            "--record-lines": self.record_lines,
+            "--encoding": self.encoding and name not in ("csv", "xml"),
+            "--pack-files": self.pack_files and name in ("nline", "raw"),
+            "--split-size": (name == "nline" and self.split_size != "auto")
+            or (name == "raw" and isinstance(self.split_bytes, int)),
+            "--skip-bad-records": self.skip_bad_records and name == "raw",
         }
         return next((flag for flag, value in given.items() if value), None)
+
+    @property
+    def field_separator(self) -> bytes:
+        """Empty stands for `blank`, which is sort's rule: a field starts with its blanks."""
+        separator = b"\t" if self.separator is None else os.fsencode(self.separator)
+        return b"" if separator == b"blank" else separator
 
     @property
     def memory_bytes(self) -> int | None:

@@ -1,6 +1,7 @@
 """Chooses variations so that each differs from its reference in one thing, and judges them."""
 
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Literal, NamedTuple, TypeAlias
@@ -11,6 +12,7 @@ from aiostream_mr.engine.scratch import Scratch
 from aiostream_mr.engine.site import new_job_id
 from aiostream_mr.engine.threads import offload
 from aiostream_mr.errors import SettingsError
+from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.pieces import Split
 from aiostream_mr.process.watchdog import Watchdog
 
@@ -44,7 +46,8 @@ async def check(subject: Subject, most_records: int) -> list[Verdict]:
     with Watchdog(f"AIOMR_CHECK={job_id}") as watchdog:
         scratch = Scratch(job.tmp_path, f"aiomr-check-{job_id}", watchdog)
         try:
-            await offload(partial(subject.take_sample, most_records, stop), stop.set)
+            planning = Planning(1, stop, lambda text: None, Counter(), scratch.new_path)
+            await offload(partial(subject.take_sample, most_records, planning), stop.set)
             return await Checker(subject, Runner(subject, scratch)).verdicts()
         finally:
             scratch.remove()

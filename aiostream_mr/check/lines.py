@@ -1,32 +1,40 @@
 """Checking a job in the spelling of `aiomr run`."""
 
 import os
-import sys
-import threading
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
-from aiostream_mr.blocks import Feed, in_memory
+from aiostream_mr.blocks import MIB, Feed, in_memory
 from aiostream_mr.check.sample import Records
 from aiostream_mr.check.variation import Subject, Trial, Varied
-from aiostream_mr.engine.attempt import Attempt, Source
-from aiostream_mr.engine.lines import LineDialect, data_files, text_options_of
+from aiostream_mr.engine.attempt import Attempt
+from aiostream_mr.engine.lines import LineDialect, is_csv_by_name
 from aiostream_mr.engine.workspace import Workspace
-from aiostream_mr.formats.codecs import codec_for
+from aiostream_mr.errors import SettingsError
 from aiostream_mr.formats.lines import whole_lines
+from aiostream_mr.input.boundaries import Boundaries
+from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.finding import find_inputs
-from aiostream_mr.input.pieces import Piece, Split
+from aiostream_mr.input.formats.bson import Stretch
+from aiostream_mr.input.formats.lines import line_format
+from aiostream_mr.input.headers import Headers
+from aiostream_mr.input.options import ReadOptions
+from aiostream_mr.input.pieces import Piece, Split, Stream
 from aiostream_mr.input.raw import read_raw
-from aiostream_mr.input.splits import kept_whole_as_csv
-from aiostream_mr.input.text import open_records, read_header
+from aiostream_mr.input.sizes import Sizing
+from aiostream_mr.input.splits import readable_files
+from aiostream_mr.input.stream_text import TextRecords, Unpacking, opened_files
 from aiostream_mr.job import Job
+from aiostream_mr.shuffle.ordering import Fields
 from aiostream_mr.shuffle.sort_keys import parse_sort
 from aiostream_mr.storage.files import InputFile
 
+LONGEST_RECORD_BYTES = 16 * MIB
 FIXES = {
-    "splits": "add --header if files start with one, or keep files whole with --split-size none",
+    "splits": "keep files whole with --split-size none. To share them out, try --header, "
+    "--record-start or --record-lines, whichever describes them, and check again",
     "packing": "leave out --pack-files",
     "order": "ask for the order that it needs, such as --sort='-k1,1 -k2,2n'",
     "reducers": "use --reducers 1, or --group-fields if keys that start alike must meet",
@@ -38,8 +46,7 @@ class VariedLines(Varied, LineDialect):
         super().__init__(job, workspace)
         self.trial = trial
 
-    def read(self, attempt: Attempt, source: Source) -> Feed:
-        assert isinstance(source, Split)
+    def read(self, attempt: Attempt, source: Split) -> Feed:
         for piece in source.pieces:
             yield from self.trial.subject.sample.read(piece)
 
@@ -48,41 +55,65 @@ class LineSubject(Subject):
     def __init__(self, job: Job) -> None:
         self.job, self.fixes, self.packs_files = job, FIXES, job.pack_files
         self.has_combiner, self.has_reducer = job.combiner is not None, job.reducer is not None
-        self._options = text_options_of(job)
-        self._separator = os.fsencode(job.separator)
+        self._options = ReadOptions.of(job, os.fspath(job.folder))
+        self._fields = Fields(job.field_separator)
+        self._headers, self._whole = Headers(), set[InputFile]()
         self._key_fields = max(job.key_fields, job.group_fields or 0)
         self._sort_keys = [] if job.sort is None else parse_sort(job.sort)
 
-    def take_sample(self, most_records: int, stop: threading.Event) -> None:
-        def read(file: InputFile) -> Records:
-            with closing(read_raw(Piece(file, 0, None), stop)) as raw:
-                records = open_records(raw, file.name, codec_for(file.path), options, stop)
-                yield read_header(records, file.name, options) if options.header else b""
-                while not records.at_end():
-                    yield b"".join(map(bytes, in_memory(records.take(1))))
+    def take_sample(self, most_records: int, planning: Planning) -> None:
+        job = self.job
+        if self._options.input_format == "raw":
+            raise SettingsError("--input-format raw has no records, so it cannot be sampled")
+        found = find_inputs(job.input_patterns, os.fspath(job.folder))
+        files = readable_files(found, self._options, Sizing(), job.skip_bad_files, planning)
+        if is_csv_by_name(job, files):
+            self._options = self._options._replace(input_format="csv")
+        name, _, count = self._options.input_format.partition(":")
+        self.lines_per_map = int(count) if name == "nline" else 0
+        self._sample_from(files, partial(self._read, planning), most_records)
+        if self._options.sorts_csv:
+            separator = self._options.separator or self._headers.separator or b","
+            self.job = replace(job, input_format="csv", separator=separator)
+            self._fields = Fields(separator)
 
-        def read_formatted(file: InputFile) -> Records:
-            from aiostream_mr.input.formats.lines import line_format
-
-            yield b""
-            kind = line_format(options.input_format)
-            lines = kind.as_lines(kind.stretches([Piece(file, 0, None)], stop), None)
+    def _read(self, planning: Planning, file: InputFile) -> Records:
+        """Of a tar, the first member stands for all."""
+        stream = Stream(file, self._options, headers=self._headers)
+        unpacking = Unpacking(planning.new_path, planning.notice, planning.stop)
+        with (
+            closing(read_raw(Piece(file), planning.stop)) as raw,
+            closing(opened_files(stream, raw, unpacking)) as members,
+        ):
+            records, split = next(members)
+            yield split.pieces[0].header.text
+            if split.options.input_format in ("text", "csv") and isinstance(records, TextRecords):
+                yield from self._text_records(file, records)
+                return
+            stretches = iter([Stretch(file, 0, records.rest())])
+            lines = line_format(split.options.input_format).as_lines(stretches, None)
             for block in whole_lines(in_memory(lines), lambda: None):
                 yield from self.records_in(bytes(block))
 
-        options = self._options
-        files = find_inputs(self.job.input_patterns, os.fspath(self.job.folder))
-        reader = read if options.input_format == "text" else read_formatted
-        files = list(data_files(files, options))  # This also refuses a malformed format.
-        name, _, count = options.input_format.partition(":")
-        self.lines_per_map = int(count) if name == "nline" else 0
-        self._sample_from(files, reader, most_records)
+    def _text_records(self, file: InputFile, text: TextRecords) -> Iterator[bytes]:
+        """Yield what lies between the places where the job might cut the file."""
+        layout = text.settle()
+        if layout.stays_whole:
+            self._whole.add(file)
+        if layout.is_line_by_line:
+            layout = layout._replace(gap=b"")  # It is only a preference.
+        boundaries = Boundaries(layout)
+        while not text.at_end():
+            record = bytearray()
+            for block in in_memory(text.reader.take(1, boundaries)):
+                record += block
+                if len(record) > LONGEST_RECORD_BYTES:
+                    yield bytes(record[: record.rfind(b"\n") + 1] or record + b"\n")
+                    return
+            yield bytes(record)
 
     def may_cut(self, file: InputFile) -> bool:
-        if self.lines_per_map:
-            return False
-        size, large = self.job.split_bytes, file._replace(size=sys.maxsize)
-        return size is not None and not kept_whole_as_csv([large], self._options, size)
+        return not (self.lines_per_map or self.job.split_bytes is None or file in self._whole)
 
     def varied(self, trial: Trial) -> Job:
         return replace(
@@ -97,10 +128,10 @@ class LineSubject(Subject):
         return [line + b"\n" for line in data.split(b"\n")[:-1]]
 
     def key_of(self, record: bytes) -> bytes:
-        return self._separator.join(record[:-1].split(self._separator)[: self._key_fields])
+        return self._fields.leading(record[:-1], self._key_fields)
 
     def rank_of(self, record: bytes) -> Hashable:
-        fields = record[:-1].split(self._separator)
+        fields = record[:-1].split(self._fields.separator or None)
         sorted_by = (
             fields[key.first_field - 1 : key.last_field or None] for key in self._sort_keys
         )

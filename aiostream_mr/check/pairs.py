@@ -12,7 +12,9 @@ from aiostream_mr.formats.pairs import Pairs, Types
 from aiostream_mr.hadoop import job_input
 from aiostream_mr.hadoop.dialect import HadoopDialect
 from aiostream_mr.hadoop.settings import Builtin, Settings
-from aiostream_mr.input.formats.pairs import Aim, InputFormat
+from aiostream_mr.input.contents import Planning
+from aiostream_mr.input.cuts import Aim
+from aiostream_mr.input.formats.pairs import InputFormat
 from aiostream_mr.input.pieces import Piece
 from aiostream_mr.job import Job
 from aiostream_mr.storage.files import InputFile
@@ -20,8 +22,7 @@ from aiostream_mr.storage.files import InputFile
 LENGTH_BYTES = 4
 MIN_SPLIT = "mapreduce.input.fileinputformat.split.minsize"
 FIXES = {
-    "splits": "skip a header only where $mapreduce_map_input_start is 0, "
-    f"or keep files whole with -D {MIN_SPLIT}={2**63 - 1}",
+    "splits": f"keep files whole with -D {MIN_SPLIT}={2**63 - 1}",
     "packing": "leave out -inputformat CombineTextInputFormat",
     "order": "move what it needs in order into the key (-D stream.num.map.output.key.fields=2), "
     "and partition with KeyFieldBasedPartitioner",
@@ -65,10 +66,10 @@ class PairSubject(Subject):
             name = "mapreduce.input.lineinputformat.linespermap"
             self.lines_per_map = max(1, settings.properties.int(name, 1))
 
-    def take_sample(self, most_records: int, stop: threading.Event) -> None:
+    def take_sample(self, most_records: int, planning: Planning) -> None:
         def read(file: InputFile) -> Records:
             yield b""
-            for block in reader.read(Piece(file, 0, None), stop).blocks:
+            for block in reader.read(Piece(file), planning.stop).blocks:
                 yield from self.records_in(bytes(block))
 
         reader = job_input.format_of(self._settings)

@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple, TypeAlias
 
 from aiostream_mr.blocks import MIB, Blocks
-from aiostream_mr.input.pieces import Piece, Split
+from aiostream_mr.input.pieces import Header, Piece, Split
 from aiostream_mr.storage.files import InputFile
 
 DEFAULT_RECORDS = 2000
@@ -51,15 +51,20 @@ class Sample:
         self, cut_before: Callable[[int], Iterable[int]], files: Collection[InputFile]
     ) -> Plan:
         """Cut each of files before the records that cut_before names, given their count."""
-        pieces = []
-        for file, (_, records, offsets) in self.excerpts.items():
+        pieces, seen = [], {b""}
+        for file, (text, records, offsets) in self.excerpts.items():
+            first, later = (Header(0, text, bool(text) and again) for again in (text in seen, True))
+            seen.add(text)
             count = len(records)
             cuts = sorted({cut for cut in cut_before(count) if 0 < cut < count})
             if cuts and file in files:
                 edges = [0, *(offsets[cut] for cut in cuts), offsets[-1]]
-                pieces += [Piece(file, start, end - start) for start, end in pairwise(edges)]
+                pieces += [
+                    Piece(file, start, end - start, later if start else first)
+                    for start, end in pairwise(edges)
+                ]
             else:
-                pieces.append(Piece(file, 0, None))
+                pieces.append(Piece(file, header=first))
         return tuple(Split((piece,)) for piece in pieces)
 
     def records_of(self, piece: Piece) -> list[bytes]:

@@ -1,7 +1,6 @@
 """One way to run a job on its sample, and the stages that make a dialect follow it."""
 
 import random
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import closing
@@ -13,6 +12,7 @@ from aiostream_mr.check.sample import MOST_FIXED_SPLITS, Plan, Records, Sample, 
 from aiostream_mr.engine.attempt import Attempt
 from aiostream_mr.engine.capacity import budget_for
 from aiostream_mr.engine.dialect import Dialect
+from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.pieces import Split, Stream
 from aiostream_mr.job import Job
 from aiostream_mr.shuffle.merge import Merge
@@ -44,7 +44,7 @@ class Subject(ABC):
     fixes: dict[str, str]  # What to do about each kind of finding.
 
     @abstractmethod
-    def take_sample(self, most_records: int, stop: threading.Event) -> None:
+    def take_sample(self, most_records: int, planning: Planning) -> None:
         """Find the input, and call `_sample_from`."""
 
     def _sample_from(
@@ -117,7 +117,7 @@ class Varied(Dialect):
 
     trial: Trial
 
-    def plan(self, workers: int) -> list[Split | Stream]:
+    def plan(self, planning: Planning) -> list[Split | Stream]:
         return list(self.trial.variation.plan)
 
     def combine(self, attempt: Attempt, records: Blocks) -> Blocks:

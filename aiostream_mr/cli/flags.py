@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from aiostream_mr.errors import SettingsError
 from aiostream_mr.job import Job
 
-_ESCAPES = {b"t": b"\t", b"n": b"\n", b"r": b"\r", b"0": b"\0", b"\\": b"\\"}
+_ESCAPES = dict(zip(b"tnrfv\\", b"\t\n\r\f\v\\", strict=True))
 
 
 class Parser(argparse.ArgumentParser):
@@ -29,11 +29,29 @@ class Parser(argparse.ArgumentParser):
         raise SettingsError(f"{message} (see `{self.prog} --help`)")
 
 
-def escaped(text: str) -> bytes:
-    def byte(match: re.Match[bytes]) -> bytes:
-        return _ESCAPES.get(match[1]) or bytes([int(match[1][1:], 16)])
+class Once(argparse.Action):
+    def __call__(
+        self, parser: argparse.ArgumentParser, given: argparse.Namespace, value: Any, _: Any = None
+    ) -> None:
+        if self.dest in given:
+            parser.error(
+                f"--{self.dest} is given twice, but a job has one. Join the commands with |, or "
+                "make each a step of a job file"
+            )
+        setattr(given, self.dest, value)
 
-    return re.sub(rb"\\(x[0-9a-fA-F]{2}|[tnr0\\])", byte, os.fsencode(text))
+
+def escaped(text: str) -> bytes:
+    def unescaped(match: re.Match[bytes]) -> bytes:
+        code = match[1]
+        if code.isdigit():
+            return bytes([int(code, 8)])
+        if code.startswith(b"u"):
+            return chr(int(code[1:], 16)).encode(errors="surrogatepass")
+        return bytes([_ESCAPES.get(code[0]) or int(code[1:], 16)])
+
+    escape = rb"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|[0-3]?[0-7]{1,2}|[tnrfv\\])"
+    return re.sub(escape, unescaped, os.fsencode(text))
 
 
 def reducer_count(text: str) -> int | str:
@@ -69,9 +87,9 @@ def add_job_flags(parser: Parser) -> None:
     add = section("the job")
     add("--input", "PATH", "files, folders or globs (default: stdin)", dest="inputs", **several)
     add("--output", "DIR", "a new folder for the parts (default: stdout)")
-    add("--mapper", "CMD", "a bash command; without one, records pass through")
-    add("--combiner", "CMD", "runs on each map task's sorted output")
-    add("--reducer", "CMD", "a bash command; without one, records pass through")
+    add("--mapper", "CMD", "a bash command; without one, records pass through", action=Once)
+    add("--combiner", "CMD", "runs on each map task's sorted output", action=Once)
+    add("--reducer", "CMD", "a bash command; without one, records pass through", action=Once)
     add(
         "--reducers",
         "N|auto",
@@ -85,16 +103,23 @@ def add_job_flags(parser: Parser) -> None:
     add(
         "--input-format",
         "FORMAT",
-        "text (default), bson, sequence, typedbytes, auto, keyvalue[:SEP], nline:N, xml:TAG or "
-        "xml:BEGIN,END",
+        "text (default), csv, raw, bson, sequence, typedbytes, auto, keyvalue[:SEP], nline:N, "
+        "xml:TAG or xml:BEGIN,END",
     )
     add("--split-size", "SIZE|none", "input for each map task (default: from the total size)")
     add("--pack-files", None, "let one map task read many small files")
-    add("--header", None, "start every split with its file's first line")
+    add("--header", None, "start every split with its file's header")
+    add("--record-start", "REGEX", "cut the input only before lines that start with a match")
+    add("--record-lines", "N", "cut the input only after every N lines", type=int)
     add("--record-delimiter", "TEXT", r"what ends an input record, such as '\0'", type=escaped)
     add("--encoding", "NAME", "convert input from this encoding to UTF-8")
     add = section("order")
-    add("--separator", "TEXT", "what divides fields (default: tab)", type=escaped)
+    add(
+        "--separator",
+        "TEXT|blank",
+        "what divides fields (default: tab, or a CSV's own)",
+        type=escaped,
+    )
     add("--key-fields", "N", "how many fields the key has (default: 1)", type=int)
     add("--group-fields", "N", "records equal in these meet at one reducer", type=int)
     add("--sort", "OPTIONS", "order as sort(1) does, such as --sort='-k1,1 -k2,2nr'")
@@ -104,6 +129,7 @@ def add_job_flags(parser: Parser) -> None:
     add("--speculate", None, "race a second attempt against stragglers")
     add("--ok-exit-codes", "N,N", "statuses besides 0 that mean success", type=statuses)
     add("--skip-bad-records", "N", "set aside up to N records that fail the mapper", type=int)
+    add("--skip-bad-files", "N", "leave out up to N damaged files", type=int)
     add("--resume", None, "keep finished work, and reuse what an earlier run kept")
     add("--overwrite", None, "replace an earlier job's output, once the new one is whole")
     add("--replay", "TASK", "run one task alone, as a failure suggests")
@@ -122,7 +148,12 @@ def parse(parser: Parser, words: list[str]) -> dict[str, Any]:
     # argparse would take the value of `--sort -k2` for another flag.
     joined: list[str] = []
     for word in words:
-        if joined and joined[-1] in ("--sort", "--separator", "--record-delimiter"):
+        if joined and joined[-1] in (
+            "--sort",
+            "--separator",
+            "--record-delimiter",
+            "--record-start",
+        ):
             joined[-1] += f"={word}"
         else:
             joined.append(word)

@@ -14,7 +14,10 @@ STEP_KEYS = ("step", "steps")
 NOT_KEYS = {"help", "job", "replay"}
 WHOLE_RUN = ("quiet", "report")
 # Parts have a format of their own.
-INPUT_FORMAT = ("input_format", "header", "encoding", "record_delimiter")
+INPUT_FORMAT = (
+    *("input_format", "header", "encoding"),
+    *("record_delimiter", "record_start", "record_lines"),
+)
 
 
 def read_jobs(parser: flags.Parser, given: dict[str, Any]) -> tuple[list[Job], dict[str, Any]]:

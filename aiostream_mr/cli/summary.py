@@ -98,6 +98,8 @@ def _tiny_files(phase: PhaseHistory, job: Job) -> Iterator[Advice]:
     done = (span for span in phase.spans if span.outcome == "done")
     tiny = [span for span in done if span.bytes_in < TINY_BYTES and not _is_cut(span.source)]
     if len(tiny) >= MANY_FILES and not (job.pack_files or job.header or job.dialect):
+        if not all(_is_free_to_cut(job, span.source) for span in (tiny[0], tiny[-1])):
+            return
         # The quickest of them shows what starting a task costs.
         start_seconds = sorted(span.seconds for span in tiny)[len(tiny) // 10]
         yield Advice(
@@ -114,23 +116,27 @@ def _few_splits(phase: PhaseHistory, job: Job) -> Iterator[Advice]:
         return
     size = max(1, int(fair_bytes / 2 / KIB))
     flag = f"--split-size {size}K" if size < KIB else f"--split-size {size // KIB}M"
-    is_csv = re.search(r"(?i)\.csv(\.\w+)?(, bytes 0 to \d+ of its text)?$", slowest.source)
-    if job.dialect:
-        cure = f"Try -D mapreduce.job.maps={2 * phase.workers}."
-    elif is_csv and job.split_size == "auto" and not job.header:
-        cure = (
-            "A .csv is kept whole. If no field holds a newline, cut it with --header, or with "
-            f"{flag} if it has no header."
-        )
-    elif slowest.source.endswith(" of its text"):
-        return  # A stream's pace is set by whatever writes or decodes it.
-    else:
-        cure = f"Try {flag}."
+    # A stream's pace is set by whatever writes or decodes it.
+    if slowest.source.endswith(" of its text") or phase.idle_seconds < LEAST_SECONDS:
+        return
+    if not _is_free_to_cut(job, slowest.source):
+        return
+    flag = f"-D mapreduce.job.maps={2 * phase.workers}" if job.dialect else flag
+    cure = f"If the mapper treats each record alone, try {flag}."
     yield Advice(
         phase.idle_seconds,
         f"too few splits: one task spent {duration_text(slowest.seconds)} on {slowest.source} "
         f"while other workers were idle. {cure}",
     )
+
+
+def _is_free_to_cut(job: Job, source: str) -> bool:
+    from aiostream_mr.input.advice import natural_layout
+
+    layout = natural_layout(job, re.sub(r", bytes \d+ to \d+$", "", source))
+    if layout is None or layout.stays_whole:
+        return False
+    return not job.dialect or layout.is_line_by_line  # Hadoop's rules cut at any line end.
 
 
 def _is_cut(source: str) -> bool:

@@ -16,7 +16,8 @@ from aiostream_mr.engine.ordered_output import Consumer
 from aiostream_mr.engine.site import Site
 from aiostream_mr.engine.slots import Cores
 from aiostream_mr.errors import JobError, MachineError, SettingsError
-from aiostream_mr.input.pieces import Split, Stream
+from aiostream_mr.input.contents import Planning, is_archive
+from aiostream_mr.input.pieces import Header, Piece, Split, Stream
 from aiostream_mr.job import MIN_MEMORY_BYTES, Job
 from aiostream_mr.shuffle.budget import MemoryBudget
 from aiostream_mr.shuffle.ordering import Ordering
@@ -38,6 +39,14 @@ def refuse_local_options(job: Job) -> None:
             raise SettingsError(f"{option} cannot be used with --cluster")
 
 
+def _whole(stream: Stream) -> Split:
+    """No worker can deal a stream out to the others, so each is one task's."""
+    if is_archive(stream.file):
+        problem = "can be read only from its start, so it cannot be used with --cluster"
+        raise SettingsError(f"the archive {stream.file.name} {problem}; unpack it, or use a zip")
+    return Split((Piece(stream.file, header=stream.header or Header()),), stream.options)
+
+
 class ClusterSite(Site):
     def __init__(self, job: Job, job_id: str) -> None:
         refuse_local_options(job)
@@ -54,17 +63,20 @@ class ClusterSite(Site):
         self.budget.workers = self.job.workers or workers
         self.cores = Cores(self.budget.workers)
         self.performer = self._remote = RemoteTasks(self, self._connection)
-        job, shipped = shipping.pack(self._job_for_workers)
+
+    def _install(self) -> None:
+        job, shipped = shipping.pack(self.dialect.settled(self._job_for_workers))
         output = None if job.has_remote_output else self.output
         setup = Setup(job, self.job_id, output, self.job_variables, shipped)
         self._connection.install(setup, self._remote.hear)
 
-    def plan(self) -> list[Split | Stream]:
-        splits = [item for item in super().plan() if isinstance(item, Split)]
+    def plan(self, planning: Planning) -> list[Split | Stream]:
+        splits = [_whole(i) if isinstance(i, Stream) else i for i in super().plan(planning)]
         files = list(dict.fromkeys(file for split in splits for file in split.files))
         for file in files:
             if file.size is None:
                 raise SettingsError(f"{file.name} has no size, so it cannot be used with --cluster")
+        self._install()
         spread = files[:: 1 + len(files) // INSPECTED_FILES]
         for name, problem in self._connection.by_name(plugins.inspect, self.job_id, spread).items():
             if problem is not None:

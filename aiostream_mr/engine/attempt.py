@@ -4,12 +4,11 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple, TypeVar
 
 from aiostream_mr.blocks import MAX_RECORD_BYTES, Blocks, Feed, FileBlock, data_of
 from aiostream_mr.events import Task
 from aiostream_mr.formats.lines import whole_lines
-from aiostream_mr.input.chunks import Chunk
 from aiostream_mr.input.pieces import Split
 from aiostream_mr.input.selection import Selection
 from aiostream_mr.process.command import Command
@@ -18,7 +17,6 @@ from aiostream_mr.process.supervision import Supervision
 from aiostream_mr.shuffle.budget import MemoryBudget
 from aiostream_mr.shuffle.runs import Run, Slice
 
-Source: TypeAlias = Split | Chunk
 B = TypeVar("B", bound=memoryview | FileBlock)
 
 
@@ -26,17 +24,18 @@ class Work(NamedTuple):
     """A task and what it reads."""
 
     task: Task
-    source: Source | list[Slice]
+    source: Split | list[Slice]
     place: tuple[int, int]  # Parts are numbered in the order of these.
     keys: tuple[bytes, bytes] = (b"", b"")  # Where a partition starts and ends. Empty is open.
+    header: bytes = b""  # Goes before a reducer's output.
 
     def describe(self) -> str:
         if isinstance(self.source, list):
             return f"partition {self.task.number} of the sorted map output"
-        if isinstance(self.source, Chunk):
-            name, start = self.source.file.name, self.source.start
-            return f"{name}, bytes {start} to {start + self.source.length} of its text"
         first, *others = self.source.pieces
+        if first.spool:
+            end = first.start + first.spool.length
+            return f"{first.file.name}, bytes {first.start} to {end} of its text"
         if others:
             return f"{first.file.name} and {len(others)} more files, up to {others[-1].file.name}"
         if first.length is None:

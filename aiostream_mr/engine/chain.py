@@ -23,11 +23,11 @@ from aiostream_mr.engine.variables import inherited_variables
 from aiostream_mr.engine.workspace import Workspace, make_workspace
 from aiostream_mr.errors import JobError, SettingsError, TaskFailed
 from aiostream_mr.events import Event, Notice, Result, Timings, flat, nested
-from aiostream_mr.input.pieces import Split, Stream
 from aiostream_mr.job import Job, source_of
 from aiostream_mr.process.machine import require_child_statuses
 from aiostream_mr.process.orphans import remove_tree
 from aiostream_mr.process.watchdog import Watchdog
+from aiostream_mr.storage.files import InputFile
 from aiostream_mr.storage.globs import is_glob
 from aiostream_mr.urls import is_remote
 
@@ -70,7 +70,7 @@ class Chain:
         self._cleanup = ExitStack()
         self._scratches: dict[int, Scratch] = {}
         self._outputs: dict[int, str] = {}  # The real paths of those that the steps name.
-        self._checked: list[tuple[Job, list[Split | Stream]]] = []
+        self._checked: list[tuple[Job, Sequence[InputFile]]] = []
         self._kept: KeptSteps | None = None
         self._parts: list[Path] = []  # Of the step that ended last.
         self._folder = ""  # Where those are.
@@ -148,7 +148,7 @@ class Chain:
                 raise SettingsError("only the first step of a chain can be a Hadoop job")
             job = reading(self._without_future_files(job), os.devnull, [])
         dialect, workspace = self._prepare(number, job)
-        self._checked.append((job, dialect.plan(1)))
+        self._checked.append((job, dialect.input_files()))
         if self._kept:
             self._kept.introduce(number, job, dialect, workspace)
 
@@ -190,9 +190,9 @@ class Chain:
         if self._kept and number < len(self._jobs) and self._kept.wrote(number, real):
             job = self._jobs[number] = replace(job, overwrite=True)
         overwrite = None
-        for reader, plan in self._checked if job.overwrite else ():
+        for reader, inputs in self._checked if job.overwrite else ():
             overwrite = Overwrite(replace(reader, output=path))
-            overwrite.spare_inputs(plan)
+            overwrite.spare_inputs(inputs)
         FolderOutput(path, name, f"aiomr-{self._name}", self._watchdog, overwrite).close()
 
 

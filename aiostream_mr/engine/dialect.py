@@ -5,11 +5,13 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from aiostream_mr.blocks import Blocks, Feed
-from aiostream_mr.engine.attempt import Attempt, Source
+from aiostream_mr.engine.attempt import Attempt
 from aiostream_mr.events import Phase
-from aiostream_mr.input.pieces import Split, Stream, TextOptions
-from aiostream_mr.job import Program
+from aiostream_mr.input.contents import Planning
+from aiostream_mr.input.pieces import Split, Stream
+from aiostream_mr.job import Job, Program
 from aiostream_mr.shuffle.ordering import Ordering
+from aiostream_mr.storage.files import InputFile
 
 
 class Recipe(NamedTuple):
@@ -27,7 +29,6 @@ class Dialect(ABC):
 
     ordering: Ordering
     combiner_ordering: Ordering | None = None  # The order a combiner reads in, if there is one.
-    text_options = TextOptions()  # How a Stream in the plan is decoded.
     part_suffix = ""
     marks_success = True
     may_linger = False  # Whether its attempts ever offer their slots.
@@ -36,15 +37,29 @@ class Dialect(ABC):
     skipped_counter = "aiomr", "skipped records"
 
     @abstractmethod
-    def plan(self, workers: int) -> list[Split | Stream]:
-        """Find the input and cut it up."""
+    def input_files(self) -> Sequence[InputFile]: ...
 
     @abstractmethod
-    def read(self, attempt: Attempt, source: Source) -> Feed:
+    def plan(self, planning: Planning) -> list[Split | Stream]:
+        """Find the input and cut it up."""
+
+    def settled(self, job: Job) -> Job:
+        """Return the job with what planning has learnt, for a machine that does not plan."""
+        return job
+
+    def check_findings(self, findings: Sequence[str]) -> None:  # noqa: B027
+        """Raise if what the map tasks found, taken together, shows the job to be wrong."""
+
+    def output_header(self) -> bytes:
+        """Return what goes before the first reducer's output."""
+        return b""
+
+    @abstractmethod
+    def read(self, attempt: Attempt, source: Split) -> Feed:
         """Yield the input's records, or those that the attempt's selection keeps."""
 
     @abstractmethod
-    def map(self, attempt: Attempt, source: Source) -> Blocks:
+    def map(self, attempt: Attempt, source: Split) -> Blocks:
         """Yield the map output, in whole records unless the job is map-only."""
 
     @abstractmethod

@@ -1,6 +1,8 @@
 """Runs one job, in this process, from start to finish."""
 
 import asyncio
+import threading
+from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
@@ -20,6 +22,7 @@ from aiostream_mr.engine.slots import Slots
 from aiostream_mr.engine.threads import offload, wind_up
 from aiostream_mr.errors import SettingsError
 from aiostream_mr.events import Event, JobStarted, Notice, Result, Timings, nested
+from aiostream_mr.input.contents import Planning
 from aiostream_mr.job import Job
 from aiostream_mr.process.machine import require_child_statuses
 
@@ -74,14 +77,21 @@ async def _open_and_run(site: Site, announcer: Announcer, consumer: Consumer) ->
 
 
 async def _run_at(site: Site, announcer: Announcer, slots: Slots) -> Result:
-    plan = await offload(site.plan)
+    stop, counters = threading.Event(), Counter[tuple[str, str]]()
+    notices: list[str] = []
+    planning = Planning(site.workers, stop, notices.append, counters, site.scratch.new_path)
+    plan = await offload(partial(site.plan, planning), stop.set)
     if site.overwrite:
-        await offload(partial(site.overwrite.spare_inputs, plan))
+        files = [file for item in plan for file in item.files]
+        await offload(partial(site.overwrite.spare_inputs, files))
     site.scratch.notice = announcer.notice
     announcer.tell(JobStarted(site.job_id, announcer.now))
+    for text in notices:
+        announcer.tell(Notice(text, announcer.now))
     if site.job.resume and not site.replay:
         await offload(partial(site.open_keeper, plan, announcer.notice))
     dispatcher = Dispatcher(site, announcer, slots)
+    dispatcher.counters.update(counters)
     meter = Meter(dispatcher, site.store, announcer)
     phases = Phases(site, dispatcher, meter, announcer)
     began = announcer.now

@@ -11,6 +11,7 @@ from aiostream_mr.errors import SettingsError
 from aiostream_mr.job import Job
 from aiostream_mr.process.command import Command
 from aiostream_mr.references import PREFIX, Reference
+from aiostream_mr.shuffle.ordering import Fields
 
 # The worker must be this copy of aiomr, whether or not it is installed.
 _START = (
@@ -51,13 +52,14 @@ class Function:
         else:
             self._sources = self._module_sources()
 
-    def command(self, job: Job) -> Command:
+    def command(self, job: Job, division: Fields) -> Command:
         group_fields = job.group_fields or job.key_fields
         fields = max(job.key_fields, group_fields) if self._role == "mapper" else group_fields
         read_bytes = _TIMED_READ_BYTES if job.timeout else BLOCK_BYTES
         argv = (
             *(sys.executable, "-P", "-c", _START, str(Path(__file__).parents[2])),
-            *(self._role, self._home, self._name, os.fsencode(job.separator).hex()),
+            *(self._role, self._home, self._name, division.separator.hex()),
+            "csv" if division.is_csv and self._role != "mapper" else "text",
             *(str(fields), str(read_bytes), *self._search_path),
         )
         return Command(self._role, self._text, argv)

@@ -2,23 +2,30 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from aiostream_mr.blocks import Blocks, Feed, in_memory
-from aiostream_mr.engine.attempt import Attempt, Source
+from aiostream_mr.engine.attempt import Attempt
 from aiostream_mr.engine.dialect import Dialect, Recipe
 from aiostream_mr.engine.workspace import Workspace
-from aiostream_mr.errors import InputError
-from aiostream_mr.events import Phase
-from aiostream_mr.formats.codecs import codec_named
-from aiostream_mr.input.chunks import Chunk
+from aiostream_mr.events import FINDINGS, Phase
+from aiostream_mr.formats.codecs import codec_named, plain_name
+from aiostream_mr.formats.csv_rows import folded, unfolded
+from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.finding import find_inputs
-from aiostream_mr.input.pieces import Split, Stream, TextOptions
-from aiostream_mr.input.splits import plan_splits
-from aiostream_mr.input.text import is_named_bson, read_split
-from aiostream_mr.job import Job, Program, Stage
+from aiostream_mr.input.headers import Headers, without_echo
+from aiostream_mr.input.options import ReadOptions
+from aiostream_mr.input.pieces import Split, Stream
+from aiostream_mr.input.sizes import Sizing
+from aiostream_mr.input.splits import Planner, readable_files
+from aiostream_mr.input.text import read_split
+from aiostream_mr.job import Job, Program
 from aiostream_mr.process.command import Command
 from aiostream_mr.references import PREFIX as FUNCTION_PREFIX
-from aiostream_mr.shuffle.ordering import Ordering, line_ordering
+from aiostream_mr.shuffle.missing_fields import check_field_exists, last_needed, watched
+from aiostream_mr.shuffle.ordering import Fields, Ordering, line_ordering
 from aiostream_mr.shuffle.sort_keys import (
     SortKey,
     keep_groups_adjacent,
@@ -27,6 +34,13 @@ from aiostream_mr.shuffle.sort_keys import (
 )
 from aiostream_mr.storage.files import ITERABLE, InputFile
 
+if TYPE_CHECKING:
+    from aiostream_mr.engine.function_stage import Function
+
+
+def _is_function(stage: object) -> bool:
+    return isinstance(stage, str) and stage.startswith(FUNCTION_PREFIX)
+
 
 def _sort_keys(job: Job) -> tuple[list[SortKey], int]:
     """Return the keys, and how many of them decide the group."""
@@ -34,120 +48,167 @@ def _sort_keys(job: Job) -> tuple[list[SortKey], int]:
     group_keys = 1
     groups_matter = job.reducer is not None or job.group_fields is not None
     group_fields = job.group_fields or job.key_fields
-    if str(job.reducer).startswith(FUNCTION_PREFIX):
+    if _is_function(job.reducer):
         keys, group_keys = keep_groups_adjacent(keys, group_fields)
     elif job.reducers not in (0, 1) and groups_matter:
         keys, group_keys = keep_groups_together(keys, group_fields)
     return list(keys), group_keys
 
 
-def ordering_of(job: Job) -> Ordering:
-    keys, group_keys = _sort_keys(job)
-    return line_ordering(keys, os.fsencode(job.separator), group_keys)
-
-
-def text_options_of(job: Job) -> TextOptions:
-    delimiter = os.fsencode(job.record_delimiter) if job.record_delimiter else None
-    return TextOptions(delimiter, job.encoding, job.header, bool(job.mapper), str(job.input_format))
-
-
-def data_files(files: Sequence[InputFile], options: TextOptions) -> Sequence[InputFile]:
-    """Return the files that hold records, or refuse them."""
-    if options.input_format != "text":
-        from aiostream_mr.input.formats.lines import line_format
-
-        return line_format(options.input_format).data_files(files)
-    if not options.delimiter and (dump := next(filter(is_named_bson, files), None)):
-        raise InputError(dump.name, "is BSON, not text; add --input-format bson")
-    return files
+def is_csv_by_name(job: Job, files: Sequence[InputFile]) -> bool:
+    """Tell whether a job sorts the rows of CSV files, though it has not named the format."""
+    # With no separator named, a function's key is the whole line.
+    wants_lines = job.separator is None and any(map(_is_function, (job.combiner, job.reducer)))
+    cuts_its_own_way = job.record_delimiter or job.record_start or job.record_lines
+    if job.input_format != "text" or job.mapper or wants_lines or cuts_its_own_way:
+        return False
+    is_named = all(plain_name(file.path).endswith(".csv") for file in files)
+    return bool(files) and is_named and len(job.field_separator) == 1
 
 
 class LineDialect(Dialect):
     def __init__(self, job: Job, workspace: Workspace) -> None:
+        self._job, self._headers = job, Headers()
+        self._keys, self._group_keys = _sort_keys(job)
+        self._needed_field = last_needed(self._keys, job.group_fields or job.key_fields)
         self._programs: dict[str, Program] = {}  # By role, as --resume should see them.
-
-        def command(program: Stage | None, role: str) -> Command | None:
-            if program is None:
-                return None
-            assert not callable(program)  # A Job keeps only a function's name.
-            if isinstance(program, str) and program.startswith(FUNCTION_PREFIX):
-                from aiostream_mr.engine.function_stage import Function
-
-                function = Function(program, role, workspace)
-                self._programs[role] = function.as_script()
-                return function.command(job)
-            self._programs[role] = program
-            return workspace.command(program, role)
-
-        self._job, self.ordering = job, ordering_of(job)
-        self._patterns, self._folder = job.input_patterns, os.fspath(job.folder)
-        self._split_bytes, self._pack = job.split_bytes, job.pack_files
-        self._is_map_only = job.reducers == 0
-        self.mapper = command(job.mapper, "mapper")
-        self.combiner = command(job.combiner, "combiner")
-        self.reducer = command(job.reducer, "reducer")
-        self.combiner_ordering = self.ordering if self.combiner else None
+        self._stages = {
+            role: self._prepare(stage, role, workspace)
+            for role in ("mapper", "combiner", "reducer")
+            if (stage := getattr(job, role)) is not None
+        }
         self._codec = None if job.compress is None else codec_named(job.compress)
         self.part_suffix = self._codec.suffix if self._codec else ""
-        self.text_options = text_options_of(job)
+        self.options = ReadOptions.of(job, workspace.folder)
+        if job.header and job.mapper:
+            from aiostream_mr.engine.header_echo import HeaderEchoes
 
-    def plan(self, workers: int) -> list[Split | Stream]:
-        files = (
-            [ITERABLE] if self._job.data is not None else find_inputs(self._patterns, self._folder)
+            self._echoes = HeaderEchoes()
+
+    def _prepare(self, program: Program, role: str, workspace: Workspace) -> "Command | Function":
+        if isinstance(program, str) and _is_function(program):
+            from aiostream_mr.engine.function_stage import Function
+
+            function = Function(program, role, workspace)
+            self._programs[role] = function.as_script()
+            return function
+        self._programs[role] = program
+        return workspace.command(program, role)
+
+    def _command(self, role: str) -> Command:
+        stage = self._stages[role]
+        return stage if isinstance(stage, Command) else stage.command(self._job, self._fields)
+
+    @property
+    def _fields(self) -> Fields:
+        """The separator of CSV from a pipe is known only once its first task has begun."""
+        job, options = self._job, self.options
+        if options.sorts_csv:
+            return Fields(options.separator or self._headers.separator or b",", is_csv=True)
+        # A mapper's output is taken for CSV only if the job says so twice.
+        is_csv = options.input_format == "csv" and job.separator is not None and job.reducers != 0
+        return Fields(job.field_separator, is_csv and job.field_separator != b"\t")
+
+    @cached_property
+    def ordering(self) -> Ordering:  # type: ignore[override]
+        groups_words = self._job.reducer is not None and not _is_function(self._job.reducer)
+        return line_ordering(self._keys, self._fields, self._group_keys, groups_words)
+
+    @cached_property
+    def combiner_ordering(self) -> Ordering | None:  # type: ignore[override]
+        return self.ordering if "combiner" in self._stages else None
+
+    def input_files(self) -> Sequence[InputFile]:
+        job = self._job
+        return (
+            [ITERABLE]
+            if job.data is not None
+            else find_inputs(job.input_patterns, os.fspath(job.folder))
         )
-        return plan_splits(
-            data_files(files, self.text_options),
-            self.text_options,
-            workers=workers,
-            split_bytes=self._split_bytes,
-            pack=self._pack,
-            steady=self._job.resume,
+
+    def plan(self, planning: Planning) -> list[Split | Stream]:
+        job = self._job
+        sizing = Sizing(job.split_bytes, job.pack_files, job.resume)
+        return Planner(sizing, self._headers, planning).plan(self._inputs(sizing, planning))
+
+    def _inputs(self, sizing: Sizing, planning: Planning) -> list[tuple[InputFile, ReadOptions]]:
+        job = self._job
+        files = readable_files(
+            self.input_files(), self.options, sizing, job.skip_bad_files, planning
         )
+        if is_csv_by_name(job, files):
+            self.options = self.options._replace(input_format="csv")
+        return [(file, self.options) for file in files]
+
+    def settled(self, job: Job) -> Job:
+        if not self.options.sorts_csv:
+            return job
+        return replace(job, input_format="csv", separator=self._fields.separator)
+
+    def check_findings(self, findings: Sequence[str]) -> None:
+        check_field_exists(findings, self._fields, self._needed_field)
+
+    def output_header(self) -> bytes:
+        return self._headers.first if self.options.shows_header else b""
 
     def recipe(self, phase: Phase) -> Recipe:
         job = self._job
-        keys, group_keys = _sort_keys(job)
         roles = ("reducer",) if phase == "reduce" else ("mapper", "combiner")
         programs = [self._programs[role] for role in roles if role in self._programs]
         # A function, unlike a command, is told how lines divide into keys and values.
-        stages = [getattr(job, role) for role in roles]
-        is_told = any(str(stage).startswith(FUNCTION_PREFIX) for stage in stages)
-        fields = (job.separator, job.key_fields, job.group_fields) if is_told else None
+        is_told = any(_is_function(getattr(job, role)) for role in roles)
+        fields = (self._fields, job.key_fields, job.group_fields) if is_told else None
         if phase == "reduce":
-            settings = job.reducers, group_keys, job.compress, fields
-            return Recipe(programs, settings)
-        result = job.compress if self._is_map_only else (keys, os.fsencode(job.separator))
-        return Recipe(programs, (self.text_options, result, fields))
+            return Recipe(programs, (job.reducers, self._group_keys, job.compress, fields))
+        order = self._keys, self._fields, self._needed_field
+        result = job.compress if job.reducers == 0 else order
+        return Recipe(programs, (self.options.for_resume(), result, fields))
 
     def key_of(self, record: bytes) -> bytes:
-        separator, fields = os.fsencode(self._job.separator), self._job.group_fields
-        return separator.join(record.split(separator)[: fields or self._job.key_fields])
+        return self._fields.leading(record, self._job.group_fields or self._job.key_fields)
 
-    def read(self, attempt: Attempt, source: Source) -> Feed:
-        options = self.text_options
-        if options.input_format != "text":
+    def read(self, attempt: Attempt, source: Split) -> Feed:
+        if source.options.input_format in ("text", "csv"):
+            feed = attempt.count_in(read_split(source, attempt.stop))
+        else:
             from aiostream_mr.engine.formatted import read_formatted
 
-            feed = read_formatted(attempt, source, options.input_format)
-        elif isinstance(source, Chunk):
-            feed = attempt.count_in(source.read(attempt.stop))
-        else:
-            feed = attempt.count_in(read_split(source, options, attempt.stop))
+            feed = read_formatted(attempt, source)
         if attempt.selection:
-            return attempt.selection.of(in_memory(feed), options.header and options.keep_header)
+            return attempt.selection.of(in_memory(feed), source.pieces[0].header.text.count(b"\n"))
         return feed
 
-    def map(self, attempt: Attempt, source: Source) -> Blocks:
-        feed = self.read(attempt, source)
-        output = attempt.pipe(self.mapper, feed) if self.mapper else in_memory(feed)
-        return output if self._is_map_only else attempt.whole_lines(output)
+    def map(self, attempt: Attempt, source: Split) -> Blocks:
+        if "mapper" in self._stages:
+            output = self._mapped(attempt, source, self._command("mapper"))
+        else:
+            output = in_memory(self.read(attempt, source))
+        return output if self._job.reducers == 0 else self._for_sorter(attempt, output)
+
+    def _mapped(self, attempt: Attempt, source: Split, mapper: Command) -> Blocks:
+        piece = source.pieces[0]
+        echo = self._echoes.of(mapper, piece, attempt) if piece.header.is_repeat else b""
+        output = attempt.pipe(mapper, self.read(attempt, source))
+        return without_echo(attempt.whole_lines(output), echo) if echo else output
+
+    def _for_sorter(self, attempt: Attempt, blocks: Blocks) -> Blocks:
+        fields = self._fields
+        lines = attempt.whole_lines(folded(blocks, fields.separator) if fields.is_csv else blocks)
+        if self._needed_field == 1:
+            return lines
+
+        def note(finding: str) -> None:
+            attempt.own_counters[FINDINGS, finding] = 1
+
+        return watched(lines, fields, self._needed_field, note)
 
     def combine(self, attempt: Attempt, records: Blocks) -> Blocks:
-        assert self.combiner is not None
-        return attempt.whole_lines(attempt.pipe(self.combiner, records))
+        rows = unfolded(records) if self._fields.is_csv else records
+        return self._for_sorter(attempt, attempt.pipe(self._command("combiner"), rows))
 
     def reduce(self, attempt: Attempt, records: Blocks) -> Blocks:
-        return attempt.pipe(self.reducer, records) if self.reducer else records
+        rows = unfolded(records) if self._fields.is_csv else records
+        return attempt.pipe(self._command("reducer"), rows) if "reducer" in self._stages else rows
 
     def encode(self, attempt: Attempt, records: Blocks) -> Blocks:
         return self._codec.encode(records) if self._codec else records

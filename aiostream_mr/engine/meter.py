@@ -6,8 +6,8 @@ from typing import NamedTuple
 from aiostream_mr.engine.announcer import Announcer
 from aiostream_mr.engine.dispatcher import Dispatcher
 from aiostream_mr.events import Phase, Progress, RunningTask, nested
+from aiostream_mr.input.contents import decoded_bytes
 from aiostream_mr.input.pieces import Split, Stream
-from aiostream_mr.input.splits import decoded_bytes
 from aiostream_mr.shuffle.runs import RunStore
 
 TICK_SECONDS = 0.25

@@ -7,14 +7,14 @@ after everything that its job wrote, and before anything that can be added.
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from aiostream_mr.engine.workspace import shipped_files
 from aiostream_mr.errors import OutputError
-from aiostream_mr.input.pieces import Split, Stream
 from aiostream_mr.job import Job
 from aiostream_mr.process import files, machine
+from aiostream_mr.storage.files import InputFile
 from aiostream_mr.urls import is_remote
 
 SUCCESS = "_SUCCESS"
@@ -53,9 +53,9 @@ class Overwrite:
             self._spare("the --tmp-dir", [job.tmp_path])
         self._check()
 
-    def spare_inputs(self, plan: list[Split | Stream]) -> None:
+    def spare_inputs(self, inputs: Sequence[InputFile]) -> None:
         if os.path.exists(self._path):
-            paths = [file.path for item in plan for file in item.files if not file.remote]
+            paths = [file.path for file in inputs if not file.remote]
             self._spare("the input", paths)
 
     def swap_in(self, folder: str) -> None:

@@ -5,24 +5,40 @@ import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
-from itertools import pairwise
+from itertools import count, pairwise
 
 from aiostream_mr.blocks import MIB
 from aiostream_mr.engine.announcer import Announcer
-from aiostream_mr.engine.attempt import Source, Work
+from aiostream_mr.engine.attempt import Work
 from aiostream_mr.engine.dealing import deal
 from aiostream_mr.engine.dispatcher import Dispatcher
 from aiostream_mr.engine.meter import Load, Meter, load_of
 from aiostream_mr.engine.site import Site
 from aiostream_mr.engine.threads import offload, task_group, wind_up
 from aiostream_mr.engine.variables import MAPS_VARIABLE, REDUCES_VARIABLE
-from aiostream_mr.events import KeyShare, Notice, Partitioned, Phase, PhaseStarted, Task
-from aiostream_mr.input.chunks import Chunk
+from aiostream_mr.events import FINDINGS, KeyShare, Notice, Partitioned, Phase, PhaseStarted, Task
 from aiostream_mr.input.pieces import Split, Stream
 from aiostream_mr.shuffle.partition import MapOutput, Runs, choose_cuts, largest_keys
 
 # With `--reducers auto`, less work than this is not worth another process.
 AUTO_PARTITION_WORK = 8 * MIB
+
+
+class TaskNumbers:
+    """Gives a map task the same number on every run, however streams race each other."""
+
+    def __init__(self, plan: list[Split | Stream], in_order: bool) -> None:
+        streams = (index for index, item in enumerate(plan) if isinstance(item, Stream))
+        self._ranks = {index: rank for rank, index in enumerate(streams)}
+        self._items, self._in_order = len(plan), count() if in_order else None
+
+    def of(self, place: tuple[int, int]) -> int:
+        index, chunk = place
+        if self._in_order:
+            return next(self._in_order)
+        if not chunk:
+            return index
+        return self._items + (chunk - 1) * len(self._ranks) + self._ranks[index]
 
 
 class Phases:
@@ -46,6 +62,7 @@ class Phases:
             PhaseStarted("map", len(plan) if is_known else None, self._workers, self._announcer.now)
         )
         in_order = self._site.output.is_ordered and self._site.tasks.is_map_only
+        self._numbers = TaskNumbers(plan, in_order)
         loads = [load_of(item) for item in plan]
         is_sized = all(isinstance(item, Split) or item.file.size is not None for item in plan)
         self._meter.begin("map", sum(load.weight for load in loads) if is_sized else None)
@@ -59,9 +76,15 @@ class Phases:
                     await self._start_map(group, item, (index, 0))
                     continue
                 await self._open_streams.acquire()
-                pump = group.create_task(self._fan_out(item, index))
+                has_begun = asyncio.Event()
+                pump = group.create_task(self._fan_out(item, index, has_begun))
                 if in_order:
                     await pump
+                elif item.options.header and item.header is None:
+                    await has_begun.wait()  # Which file has a header first must not vary.
+        if not self._site.replay:
+            findings = (name for kind, name in self._dispatcher.counters if kind == FINDINGS)
+            self._site.dialect.check_findings(sorted(findings))
         self._site.store.drop_buffers()
         self._tell_reuse("map", self.map_tasks)
 
@@ -114,8 +137,8 @@ class Phases:
             text = f"resuming: reused {reused} of {tasks} {phase} tasks"
             self._announcer.tell(Notice(text, self._announcer.now))
 
-    def _count_reducers(self, count: int) -> None:
-        self._site.job_variables[REDUCES_VARIABLE] = str(count)
+    def _count_reducers(self, reducers: int) -> None:
+        self._site.job_variables[REDUCES_VARIABLE] = str(reducers)
 
     def _partition(self, output: MapOutput) -> tuple[list[Work], list[float]]:
         """Return the reduce tasks, and an estimate of each one's work."""
@@ -129,6 +152,7 @@ class Phases:
             Work(Task("reduce", number), partition.slices, (number, 0), bounds[number])
             for number, partition in enumerate(partitions)
         ]
+        tasks[0] = tasks[0]._replace(header=self._site.dialect.output_header())
         return tasks, [partition.work for partition in partitions]
 
     def _choose_cuts(self, output: MapOutput) -> list[bytes]:
@@ -145,35 +169,39 @@ class Phases:
         return await self._dispatcher.slots.acquire()
 
     async def _start_map(
-        self, group: asyncio.TaskGroup, source: Source, place: tuple[int, int]
+        self, group: asyncio.TaskGroup, source: Split, place: tuple[int, int]
     ) -> None:
-        task, replay = Task("map", self.map_tasks), self._site.replay
+        task, replay = Task("map", self._numbers.of(place)), self._site.replay
         if replay and replay.task.phase == "map":
             if place != replay.place:
-                if isinstance(source, Chunk):
-                    source.discard()
+                if source.spool:
+                    source.spool.discard()
                 return
             task = replay.task
-        self.map_tasks += 1  # Before waiting, or another stream would take the same number.
+        self.map_tasks += 1
         slot = await self._wait_for_room()
         group.create_task(self._complete(Work(task, source, place), slot))
 
     async def _complete(self, work: Work, slot: int) -> None:
         attempt = await self._dispatcher.complete(work, slot)
         self._meter.finish(work.place, attempt.bytes_in)
-        if isinstance(work.source, Chunk):
-            await offload(work.source.discard)
+        if isinstance(work.source, Split) and work.source.spool:
+            await offload(work.source.spool.discard)
         self._unaccepted.release()
 
-    async def _fan_out(self, stream: Stream, index: int) -> None:
-        async def start(group: asyncio.TaskGroup, chunk: Chunk) -> None:
-            await self._start_map(group, chunk, (index, chunk.number))
+    async def _fan_out(self, stream: Stream, index: int, has_begun: asyncio.Event) -> None:
+        async def start(group: asyncio.TaskGroup, chunk: Split, number: int) -> None:
+            has_begun.set()
+            await self._start_map(group, chunk, (index, number))
 
-        def weigh(chunk: Chunk, share: float) -> None:
+        def weigh(chunk: Split, number: int, share: float) -> None:
             weight = load_of(stream).weight * share
-            self._meter.loads[index, chunk.number] = Load(weight, chunk.length)
+            self._meter.loads[index, number] = Load(
+                weight, chunk.spool.length if chunk.spool else 0
+            )
 
         try:
             await deal(self._site, stream, start, weigh)
         finally:
+            has_begun.set()
             self._open_streams.release()

@@ -16,7 +16,7 @@ from aiostream_mr.engine.overwrite import SUCCESS
 from aiostream_mr.errors import OutputError
 from aiostream_mr.process.files import read_blocks
 from aiostream_mr.process.orphans import remove_tree
-from aiostream_mr.storage.globs import is_glob
+from aiostream_mr.storage.globs import has_wildcard
 from aiostream_mr.storage.remote import RemoteError, Store, in_parallel
 from aiostream_mr.urls import bare, is_web, links
 
@@ -36,7 +36,7 @@ class RemoteOutput(Output):
         self.path, self._side_root = bare(url).rstrip("/"), side_root
         if is_web(url) or len(links(url)) > 1:
             raise OutputError(f"the output {self.path} cannot be an HTTP or a chained URL")
-        if is_glob(self.path.split("/", 3)[-1]):  # Drivers expand these when they remove.
+        if has_wildcard(self.path.split("/", 3)[-1]):  # Drivers expand these when they remove.
             raise OutputError(f"the remote output {self.path} cannot have *, ? or [ in its name")
         with self._errors():
             self._store = Store(url)

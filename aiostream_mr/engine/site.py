@@ -24,7 +24,8 @@ from aiostream_mr.engine.variables import (
     task_variables,
 )
 from aiostream_mr.engine.workspace import make_workspace
-from aiostream_mr.input.pieces import Piece, Split, Stream
+from aiostream_mr.input.contents import Planning
+from aiostream_mr.input.pieces import Split, Stream
 from aiostream_mr.job import Job
 from aiostream_mr.process import machine
 from aiostream_mr.process.orphans import sweep
@@ -102,12 +103,8 @@ class Site:
         env = {**self._inherited, **self.job.env}
         self._workspace = make_workspace(self.job, env, self.scratch.new_path)
 
-    def plan(self) -> list[Split | Stream]:
-        plan = self.dialect.plan(self.workers)
-        if self.job.cluster is None:
-            return plan
-        # No worker can deal a stream out to the others, so each is one task's.
-        return [Split((Piece(i.file, 0, None),)) if isinstance(i, Stream) else i for i in plan]
+    def plan(self, planning: Planning) -> list[Split | Stream]:
+        return self.dialect.plan(planning)
 
     def map_output(self, runs: Sequence[Run], stop: Event) -> MapOutput:
         return Runs(runs, self.dialect.ordering, self.dialect.key_of)

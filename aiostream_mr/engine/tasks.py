@@ -4,15 +4,17 @@ import errno
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import NamedTuple
 
 from aiostream_mr.blocks import Blocks
 from aiostream_mr.engine.ahead import ahead
-from aiostream_mr.engine.attempt import Attempt, Source
+from aiostream_mr.engine.attempt import Attempt
 from aiostream_mr.engine.dialect import Dialect
 from aiostream_mr.engine.output import Output
 from aiostream_mr.engine.scratch import Scratch
 from aiostream_mr.errors import OUT_OF_MEMORY, JobError, MachineError, RecordError
+from aiostream_mr.input.pieces import Split
 from aiostream_mr.input.selection import Selection
 from aiostream_mr.shuffle.merge import Merge
 from aiostream_mr.shuffle.ordering import Ordering
@@ -86,7 +88,7 @@ class Tasks(NamedTuple):
             return MachineError(f"{error.strerror}. Raise `ulimit -n`, or use fewer --workers.")
         return self.scratch.failure(error)
 
-    def _map(self, attempt: Attempt, source: Source, memory_bytes: int) -> None:
+    def _map(self, attempt: Attempt, source: Split, memory_bytes: int) -> None:
         records = attempt.count_out(attempt.owned(self.dialect.map(attempt, source)))
         ordering = self.dialect.combiner_ordering
         if self.is_map_only:
@@ -119,6 +121,8 @@ class Tasks(NamedTuple):
         has_spare_cores = memory_bytes > self.store.budget.slot_bytes
         if output is records and has_spare_cores:  # No program's feeder does the merging.
             output = attempt.owned(ahead(records))
+        if header := attempt.work.header:
+            output = chain([memoryview(header)], output)
         self._write(attempt, attempt.count_out(output))
 
     def _write(self, attempt: Attempt, records: Blocks) -> None:

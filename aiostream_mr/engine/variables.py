@@ -4,7 +4,6 @@ import os
 
 from aiostream_mr.engine.attempt import Work
 from aiostream_mr.events import Task
-from aiostream_mr.input.chunks import Chunk
 from aiostream_mr.storage.files import InputFile
 
 OLD_NAMES = {
@@ -33,7 +32,7 @@ def file_uri(path: str) -> str:
 
 
 def input_uri(file: InputFile) -> str:
-    return file.name if file.remote else file_uri(file.path)
+    return file.name if file.stored.remote else file_uri(file.path)
 
 
 def task_id(job_id: str, task: Task) -> str:
@@ -53,14 +52,12 @@ def task_variables(
     }
     if side_folder:
         values["mapreduce_task_output_dir"] = file_uri(side_folder)
-    if isinstance(work.source, Chunk):  # Its length is not known until it has been read.
-        values["mapreduce_map_input_file"] = input_uri(work.source.file)
-        values["mapreduce_map_input_start"] = work.source.start
-    elif not isinstance(work.source, list) and len(work.source.pieces) == 1:
+    if not isinstance(work.source, list) and len(work.source.pieces) == 1:
         (piece,) = work.source.pieces
         values["mapreduce_map_input_file"] = input_uri(piece.file)
         values["mapreduce_map_input_start"] = piece.start
-        values["mapreduce_map_input_length"] = piece.length or piece.file.size
+        if not piece.spool:  # A chunk's length is not known until it has been read.
+            values["mapreduce_map_input_length"] = piece.length or piece.file.size
     return {
         alias: str(value) for name, value in values.items() for alias in (name, OLD_NAMES[name])
     }

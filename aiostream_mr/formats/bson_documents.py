@@ -9,7 +9,7 @@ from aiostream_mr.formats.window import Window
 
 _OTHER_FORMATS = {
     b"\x6d\xe2\x99\x81": "it is a mongodump --archive; dump to a folder instead",
-    b"\x1f\x8b\x08": "it holds gzip data; name it .bson.gz, or pipe it through gzip -dc",
+    b"\x1f\x8b\x08": "it holds gzip data; name it .bson.gz",
 }
 
 

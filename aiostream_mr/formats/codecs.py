@@ -46,9 +46,8 @@ class Encoder(Protocol):
 class Codec(NamedTuple):
     name: str
     suffix: str
-    signatures: tuple[bytes, ...]  # How its files start, and no text does.
     new_decoder: Callable[[], tuple[Decoder, type[Exception]]]  # With what it raises on damage.
-    new_encoder: Callable[[], Encoder]
+    new_encoder: Callable[[], Encoder] | None = None  # None if it is only read.
     padding_unit: int = 0  # Zeros may follow a member in multiples of this.
 
     def decode(self, blocks: Blocks) -> Blocks:
@@ -85,6 +84,7 @@ class Codec(NamedTuple):
         self._check_padding(zeros, seen)
 
     def encode(self, blocks: Blocks) -> Blocks:
+        assert self.new_encoder is not None
         encoder = self.new_encoder()
         for block in at_most(BLOCK_BYTES, blocks):
             if encoded := encoder.compress(block):
@@ -113,6 +113,7 @@ class Codec(NamedTuple):
         return gathered
 
     def encode_whole(self, data: memoryview) -> bytes:
+        assert self.new_encoder is not None
         encoder = self.new_encoder()
         return encoder.compress(data) + encoder.flush()
 
@@ -166,6 +167,24 @@ def _xz_encoder() -> Encoder:
     return lzma.LZMACompressor(preset=2)  # The default takes 94 MiB for each part.
 
 
+def _lzma_decoder() -> tuple[Decoder, type[Exception]]:
+    import lzma
+
+    return lzma.LZMADecompressor(lzma.FORMAT_ALONE), lzma.LZMAError
+
+
+def _lz4_frame_decoder() -> tuple[Decoder, type[Exception]]:
+    from aiostream_mr.formats.frames import Lz4Frame
+
+    return Lz4Frame(), ValueError
+
+
+def _snappy_frames_decoder() -> tuple[Decoder, type[Exception]]:
+    from aiostream_mr.formats.frames import SnappyChunks
+
+    return SnappyChunks(), ValueError
+
+
 @cache
 def _zstd() -> ModuleType:
     from importlib import import_module
@@ -213,26 +232,29 @@ def _block_encoder(name: str) -> Encoder:
     return encoder
 
 
-_BZIP2_SIGNATURES = tuple(b"BZh%d1AY&SY" % level for level in range(1, 10))
-CODECS = (
-    Codec("gzip", ".gz", (b"\x1f\x8b\x08",), _gzip_decoder, _gzip_encoder, padding_unit=1),
-    Codec("bzip2", ".bz2", _BZIP2_SIGNATURES, _bzip2_decoder, _bzip2_encoder),
-    Codec("xz", ".xz", (b"\xfd7zXZ\0",), _xz_decoder, _xz_encoder, padding_unit=4),
-    Codec("zstd", ".zst", (b"\x28\xb5\x2f\xfd",), _zstd_decoder, _zstd_encoder),
-)
-# Hadoop's own formats have no signature, so only a name tells them.
-_ALL_CODECS = (
-    *CODECS,
-    Codec("deflate", ".deflate", (), _deflate_decoder, _deflate_encoder),
+_WRITTEN = (
+    Codec("gzip", ".gz", _gzip_decoder, _gzip_encoder, padding_unit=1),
+    Codec("bzip2", ".bz2", _bzip2_decoder, _bzip2_encoder, padding_unit=1),
+    Codec("xz", ".xz", _xz_decoder, _xz_encoder, padding_unit=4),
+    Codec("zstd", ".zst", _zstd_decoder, _zstd_encoder),
+    # Hadoop's own.
+    Codec("deflate", ".deflate", _deflate_decoder, _deflate_encoder),
     *(
-        Codec(name, f".{name}", (), partial(_block_decoder, name), partial(_block_encoder, name))
+        Codec(name, f".{name}", partial(_block_decoder, name), partial(_block_encoder, name))
         for name in ("snappy", "lz4")
     ),
 )
-_BY_SUFFIX = {codec.suffix: codec for codec in _ALL_CODECS}
+_ONLY_READ = (
+    Codec("lzma", ".lzma", _lzma_decoder),
+    Codec("LZ4 frame", ".lz4", _lz4_frame_decoder),
+    Codec("framed snappy", ".sz", _snappy_frames_decoder),
+)
+CODECS = {codec.name: codec for codec in (*_WRITTEN, *_ONLY_READ)}
+_BY_SUFFIX = {codec.suffix: codec for codec in (*_ONLY_READ, *_WRITTEN)}
 
 
 def codec_for(path: str) -> Codec | None:
+    """Go by the name alone, as Hadoop does."""
     return _BY_SUFFIX.get(path[path.rfind(".") :].lower())
 
 
@@ -243,8 +265,8 @@ def plain_name(path: str) -> str:
 
 
 def codec_named(name: str) -> Codec:
-    for codec in _ALL_CODECS:
+    for codec in _WRITTEN:
         if name.lower() in (codec.name, codec.suffix[1:]):
             return codec
-    choices = ", ".join(codec.name for codec in _ALL_CODECS)
+    choices = ", ".join(codec.name for codec in _WRITTEN)
     raise SettingsError(f"unknown compression {name!r}; choose from {choices}")

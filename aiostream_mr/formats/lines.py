@@ -37,7 +37,8 @@ def whole_lines(
     """Yield blocks of whole LF-ended lines, copying only the lines that straddle an edge.
 
     on_long is called once, before the first line that passes 1 MiB is gathered.
-    With a delimiter in place of LF, the blocks must come from `records.whole_delimiters`.
+    With a delimiter in place of LF, the blocks must come from `whole_delimiters`, and the last
+    record may lack it.
     """
     line, seen_long = bytearray(), False
     for block in at_most(LONG_LINE_BYTES, blocks):
@@ -59,7 +60,8 @@ def whole_lines(
             yield block[start:last]
         line = bytearray(block[last:])
     if line:
-        line += b"\n"
+        if not delimiter:  # One that was added could overlap the record's last bytes.
+            line += b"\n"
         yield memoryview(line)
 
 

@@ -6,11 +6,10 @@ import cython
 
 from aiostream_mr.inline.pairs import PAIR_OVERHEAD, put_item, read_pair
 from aiostream_mr.inline.primitives import Bytes, Size, bytes_of, compare, find_byte
-from aiostream_mr.inline.words import CR, LF
+from aiostream_mr.inline.words import CR, LF, QUOTE, store_big32
 
 SPACE: Final = 32
 BANG: Final = 33
-DOUBLE_QUOTE: Final = 34
 SINGLE_QUOTE: Final = 39
 DASH: Final = 45
 SLASH: Final = 47
@@ -22,8 +21,10 @@ OPEN_BRACKET: Final = 91
 CLOSE_BRACKET: Final = 93
 
 
-def blank_line_ends(block: memoryview, at: Size, output: memoryview) -> tuple[int, int]:
-    """Copy pairs of text, with a space for each CR and LF."""
+def blank_line_ends(
+    block: memoryview, at: Size, output: memoryview, joins_crlf: cython.bint
+) -> tuple[int, int]:
+    """Copy pairs of text, with a space for each CR and LF. With joins_crlf, CRLF gives one."""
     data: Bytes = bytes_of(block)
     out: Bytes = bytes_of(output)
     size: Size = len(block)
@@ -38,7 +39,8 @@ def blank_line_ends(block: memoryview, at: Size, output: memoryview) -> tuple[in
             key, key_end, value, end = read_pair(data, at)
             if to + end - at > room:
                 break
-            to = _put_blanked(out, _put_blanked(out, to, data, key, key_end), data, value, end)
+            to = _put_blanked(out, to, data, key, key_end, joins_crlf)
+            to = _put_blanked(out, to, data, value, end, joins_crlf)
             at = end
     return at, to
 
@@ -46,9 +48,17 @@ def blank_line_ends(block: memoryview, at: Size, output: memoryview) -> tuple[in
 @cython.cfunc
 @cython.inline
 @cython.nogil
-def _put_blanked(out: Bytes, to: Size, data: Bytes, start: Size, end: Size) -> Size:
+def _put_blanked(
+    out: Bytes, to: Size, data: Bytes, start: Size, end: Size, joins_crlf: cython.bint
+) -> Size:
     after: Size = put_item(out, to, data, start, end)
     at: Size
+    if joins_crlf and find_byte(data, start, end, CR) < end:
+        after = to + 4
+        for at in range(start, end):
+            out[after] = data[at]
+            after += data[at] != CR or at + 1 == end or data[at + 1] != LF
+        store_big32(out, to, after - to - 4)
     for at in range(to + 4, after):
         byte: cython.uchar = out[at]
         out[at] = SPACE if byte in (CR, LF) else byte
@@ -100,7 +110,10 @@ def copy_elements(
 @cython.cfunc
 @cython.nogil
 def _markup_end(data: Bytes, start: Size, size: Size) -> Size:
-    """Return the end of a tag, comment, CDATA section or instruction, or more than size."""
+    """Return the end of a tag, comment, CDATA section or instruction, or more than size.
+
+    A DOCTYPE ends at its `[`, since each declaration after that is markup too.
+    """
     if start + 2 >= size:
         return size + 1
     if data[start + 1] <= SPACE:  # A stray sign in text.
@@ -113,8 +126,9 @@ def _markup_end(data: Bytes, start: Size, size: Size) -> Size:
         return _closer_end(data, start + 5, size, CLOSE_BRACKET, 2)
     at: Size = start + 1
     previous: Size = 0
-    while at < size and data[at] != GREATER:
-        if previous == EQUALS and data[at] in (DOUBLE_QUOTE, SINGLE_QUOTE):
+    declares: cython.bint = data[at] == BANG
+    while at < size and data[at] != GREATER and not (declares and data[at] == OPEN_BRACKET):
+        if (declares or previous == EQUALS) and data[at] in (QUOTE, SINGLE_QUOTE):
             at = find_byte(data, at + 1, size, data[at])
             previous = 0
         elif data[at] > SPACE:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from aiostream_mr.blocks import Blocks, in_memory
+from aiostream_mr.formats.line_ends import LF, tidy_lines
 from aiostream_mr.formats.pairs import TEXTS, Pairs, Types, Writable, converted
 from aiostream_mr.formats.text_pairs_kernel import LineCutter, PairJoiner
-from aiostream_mr.input.records import LF, tidy_lines
 
 # Cuts blocks at line ends, or at a delimiter, as `lines.whole_lines` does.
 WholeLines: TypeAlias = Callable[[Blocks, bytes | None], Blocks]

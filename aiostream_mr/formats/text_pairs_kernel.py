@@ -156,23 +156,6 @@ class PairJoiner:
         return at, to
 
 
-def count_lines(block: memoryview) -> int:
-    data: Bytes = bytes_of(block)
-    size: Size = len(block)
-    total: Size = 0
-    start: Size = 0
-    at: Size
-    with cython.nogil:
-        while start < size:
-            # A count that fits a byte lets the compiler use vectors of bytes.
-            lines: cython.uchar = 0
-            for at in range(start, min(size, start + 240)):
-                lines += data[at] == LF
-            total += lines
-            start += 240
-    return total
-
-
 def count_groups(block: memoryview) -> tuple[int, int, memoryview, memoryview]:
     """Return the number of pairs, that of runs of one key, and the first and last keys."""
     data: Bytes = bytes_of(block)

@@ -36,6 +36,7 @@ class Reducing:
     group: Size  # The number of the group that the line is in, or -1 after the last line.
     value: str
     _blocks: "Iterator[bytes]"
+    _at_blanks: cython.bint  # As in sort, a field is then some blanks and what follows them.
     _separator: bytes
     _separator_view: memoryview
     _fields: Size
@@ -49,7 +50,8 @@ class Reducing:
 
     def __init__(self, blocks: "Iterator[bytes]", separator: bytes, fields: int) -> None:
         self._blocks, self._fields, self.current = blocks, fields, None  # type: ignore[assignment]
-        self._separator, self._separator_view = separator, memoryview(separator)
+        self._at_blanks, self._separator = not separator, separator or b" "
+        self._separator_view = memoryview(self._separator)
         self._block, self._start, self._next, self.group = b"", 0, 0, 0
         self._key = b"\n"  # No line has this key.
         self._key_view = memoryview(self._key)
@@ -109,6 +111,12 @@ class Reducing:
     def _find_separator(self, at: Size, end: Size) -> Size:
         separator: Bytes = bytes_of(self._separator_view)
         size: Size = len(self._separator)
+        if self._at_blanks:
+            while at < end and self._data[at] in (9, 32):
+                at += 1
+            while at < end and self._data[at] not in (9, 32):
+                at += 1
+            return at
         while True:
             at = find_byte(self._data, at, end, separator[0])
             if at + size > end:

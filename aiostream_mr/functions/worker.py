@@ -19,15 +19,27 @@ SHOWN_CHARACTERS = 200
 
 
 def main(
-    role: str, home: str, name: str, separator_hex: str, fields: str, read_bytes: str, *path: str
+    role: str,
+    home: str,
+    name: str,
+    separator_hex: str,
+    form: str,
+    fields: str,
+    read_bytes: str,
+    *path: str,
 ) -> None:
     source, sink = _take_streams()
     sys.path[:0] = [*path, os.getcwd()]
     separator, count, is_mapper = bytes.fromhex(separator_hex), int(fields), role == "mapper"
     # A reducer's key is one string, however many fields it has.
-    emitter = Emitter(sink, separator, *((count, 1) if is_mapper else (1, count)))
+    emitter = Emitter(sink, separator or b" ", *((count, 1) if is_mapper else (1, count)))
     blocks = _blocks(source, int(read_bytes), emitter)
-    stage = Mapping(blocks) if is_mapper else Reducing(blocks, separator, count)
+    if form == "csv":
+        from aiostream_mr.functions.csv_groups import CsvReducing
+
+        stage: Mapping | Reducing | CsvReducing = CsvReducing(blocks, separator, count)
+    else:
+        stage = Mapping(blocks) if is_mapper else Reducing(blocks, separator, count)
     try:
         function = _load(home, name)
         _thread.start_new_thread(_ask_for_flushes, (emitter,))

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from aiostream_mr.blocks import Blocks
-from aiostream_mr.engine.attempt import Attempt, Source
+from aiostream_mr.engine.attempt import Attempt
 from aiostream_mr.engine.dialect import Dialect, Recipe
 from aiostream_mr.engine.workspace import Workspace
 from aiostream_mr.events import Phase
@@ -24,9 +24,11 @@ from aiostream_mr.hadoop.framework_counters import (
 from aiostream_mr.hadoop.ordering import PairOrdering
 from aiostream_mr.hadoop.settings import Builtin, Settings
 from aiostream_mr.hadoop.streaming_program import StreamingProgram
+from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.formats.pairs import TextInput
 from aiostream_mr.input.pieces import Split, Stream
 from aiostream_mr.job import Job, Program
+from aiostream_mr.storage.files import InputFile
 
 if TYPE_CHECKING:
     from aiostream_mr.hadoop.builtin import Stage
@@ -59,7 +61,7 @@ class HadoopDialect(Dialect):
 
     def __init__(self, settings: Settings, job: Job, workspace: Workspace) -> None:
         self._settings, self._workspace = settings, workspace
-        self._resumes = job.resume
+        self._job = job
         self._properties = properties = settings.properties
         self.reader = job_input.format_of(settings)
         self._is_plain_text = (
@@ -153,8 +155,11 @@ class HadoopDialect(Dialect):
             separator=self._properties.bytes("mapreduce.map.output.key.field.separator") or b"\t",
         )
 
-    def plan(self, workers: int) -> list[Split | Stream]:
-        return job_input.plan_splits(self._settings, self.reader, workers, self._resumes)
+    def input_files(self) -> list[InputFile]:
+        return job_input.data_files(self._settings)
+
+    def plan(self, planning: Planning) -> list[Split | Stream]:
+        return job_input.plan_splits(self._settings, self.reader, self._job, planning)
 
     def recipe(self, phase: Phase) -> Recipe:
         from aiostream_mr.hadoop.recipe import recipe_of
@@ -170,8 +175,7 @@ class HadoopDialect(Dialect):
     def environment(self, phase: Phase) -> Mapping[str, str]:
         return {**self._exported, **self._settings.phase_env.get(phase, {})}
 
-    def map(self, attempt: Attempt, source: Source) -> Blocks:
-        assert isinstance(source, Split)
+    def map(self, attempt: Attempt, source: Split) -> Blocks:
         output = self._mapped(attempt, source)
         if not self._settings.reducers:
             return counted(attempt, output, "Map output records").blocks
@@ -192,8 +196,7 @@ class HadoopDialect(Dialect):
             return mapper.run(attempt, feed)
         return mapper(attempt, counted(attempt, self._read(attempt, split), "Map input records"))
 
-    def read(self, attempt: Attempt, source: Source) -> Blocks:
-        assert isinstance(source, Split)
+    def read(self, attempt: Attempt, source: Split) -> Blocks:
         return self._read(attempt, source).blocks
 
     def _read(self, attempt: Attempt, split: Split) -> Pairs:

@@ -4,7 +4,8 @@ from aiostream_mr.blocks import Blocks, Feed, data_of
 from aiostream_mr.engine.attempt import Attempt
 from aiostream_mr.formats.pair_sizes_kernel import serialized_bytes
 from aiostream_mr.formats.pairs import Pairs
-from aiostream_mr.formats.text_pairs_kernel import count_groups, count_lines
+from aiostream_mr.formats.record_ends_kernel import count_lines
+from aiostream_mr.formats.text_pairs_kernel import count_groups
 
 GROUP = "Map-Reduce Framework"
 

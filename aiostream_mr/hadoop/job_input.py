@@ -1,17 +1,22 @@
 """Which input format a job's settings mean, and the splits that they ask for."""
 
 import os
+import sys
+from collections import deque
 
 from aiostream_mr.blocks import MIB
 from aiostream_mr.errors import InputError, SettingsError
 from aiostream_mr.formats.codecs import codec_for
 from aiostream_mr.formats.pairs import TEXTS, Types
 from aiostream_mr.hadoop.classes import BSON_FORMAT
+from aiostream_mr.hadoop.properties import Properties
 from aiostream_mr.hadoop.settings import Settings
+from aiostream_mr.input.contents import BadFiles, Planning
+from aiostream_mr.input.cuts import LAST_SPLIT_SLACK
 from aiostream_mr.input.formats.pairs import InputFormat, XmlInput, cut_by_lines, input_format
-from aiostream_mr.input.marks import LAST_SPLIT_SLACK
+from aiostream_mr.input.options import ReadOptions
 from aiostream_mr.input.pieces import Piece, Split, Stream
-from aiostream_mr.input.splits import (
+from aiostream_mr.input.sizes import (
     STEADY_BYTES,
     aim_at,
     auto_cuts,
@@ -19,6 +24,7 @@ from aiostream_mr.input.splits import (
     packed,
     steady_size,
 )
+from aiostream_mr.job import Job
 from aiostream_mr.storage.files import InputFile
 
 LOCAL_BLOCK_BYTES = 32 * MIB
@@ -59,20 +65,21 @@ def common_types(settings: Settings, reader: InputFormat) -> Types:
 
 
 def plan_splits(
-    settings: Settings, reader: InputFormat, workers: int, steady: bool = False
+    settings: Settings, reader: InputFormat, job: Job, planning: Planning
 ) -> list[Split | Stream]:
-    files, properties = data_files(settings), settings.properties
-    for file in files:
-        if file.size is None:
-            raise InputError(file.name, "is not a regular file; `aiomr run` can read pipes")
+    def read_through(file: InputFile) -> None:
+        deque(reader.read(Piece(file), planning.stop).blocks, maxlen=0)
+
+    found = BadFiles(job.skip_bad_files, planning).sound(data_files(settings), read_through)
+    properties, workers, steady = settings.properties, planning.workers, job.resume
     if settings.input_format == "NLineInputFormat":
-        lines = properties.int("mapreduce.input.lineinputformat.linespermap", 1)
-        if lines < 1:
-            raise SettingsError("mapreduce.input.lineinputformat.linespermap must be at least 1")
-        return [Split((piece,)) for file in files for piece in cut_by_lines(file, lines)]
+        return _nline_splits(found, properties)
+    files = [file for file in found if file.size is not None]
     plan: list[Split | Stream] = [
-        Split((piece,)) for piece in _pieces(settings, reader, workers, steady)
+        Split((piece,)) for piece in _pieces(files, properties, reader, workers, steady)
     ]
+    # Like a compressed file, a pipe is one task's.
+    plan += (Stream(file, ReadOptions("raw"), sys.maxsize) for file in found if file.size is None)
     if settings.input_format != "CombineTextInputFormat":
         return plan
     most = properties.int("mapreduce.input.fileinputformat.split.maxsize", 0)
@@ -80,9 +87,22 @@ def plan_splits(
     return packed(plan, most or usual)
 
 
-def _pieces(settings: Settings, reader: InputFormat, workers: int, steady: bool) -> list[Piece]:
+def _nline_splits(files: list[InputFile], properties: Properties) -> list[Split | Stream]:
+    lines = properties.int("mapreduce.input.lineinputformat.linespermap", 1)
+    if lines < 1:
+        raise SettingsError("mapreduce.input.lineinputformat.linespermap must be at least 1")
+    for file in files:
+        if codec_for(file.path) or file.size is None:
+            raise InputError(
+                file.name, "NLineInputFormat needs a plain file, since it cuts by lines"
+            )
+    return [Split((piece,)) for file in files for piece in cut_by_lines(file, lines)]
+
+
+def _pieces(
+    files: list[InputFile], properties: Properties, reader: InputFormat, workers: int, steady: bool
+) -> list[Piece]:
     """Cut only the files that Hadoop would, but evenly for our workers unless given a size."""
-    files, properties = data_files(settings), settings.properties
     goal = sum(map(_size, files)) // max(1, properties.int("mapreduce.job.maps", 1))
     block = min(properties.int("fs.local.block.size", LOCAL_BLOCK_BYTES), goal)
     size = max(1, properties.int("mapreduce.input.fileinputformat.split.minsize", 0), block)

@@ -9,7 +9,8 @@ OWN_SWITCHES = ("--speculate", "--resume", "--overwrite", "--quiet")
 OWN_FLAGS = (
     *OWN_SWITCHES,
     *("--workers", "--memory", "--tmp-dir", "--cluster", "--report"),
-    *("--retries", "--timeout", "--ok-exit-codes", "--skip-bad-records", "--replay"),
+    *("--retries", "--timeout", "--ok-exit-codes", "--replay"),
+    *("--skip-bad-records", "--skip-bad-files"),
 )
 
 _SWITCHES = "lazyOutput background verbose debug info help"

@@ -1,83 +1,154 @@
-"""Cuts a plain file on record ends, reading only around each cut."""
+"""Finds where to cut a plain file, reading only around each cut if its layout allows."""
 
+import codecs
 import re
-import sys
 import threading
 from collections.abc import Callable
-from contextlib import closing
+from functools import partial
 from itertools import pairwise
+from typing import TypeAlias
 
-from aiostream_mr.blocks import KIB
-from aiostream_mr.input.marks import pieces_from, read_bytes
-from aiostream_mr.input.pieces import Piece, TextOptions
-from aiostream_mr.input.raw import read_raw
-from aiostream_mr.input.text import HEAD_BYTES, check_is_text, open_records, read_header
+from aiostream_mr.blocks import KIB, MIB, Feed, data_of
+from aiostream_mr.errors import Stopped
+from aiostream_mr.input.boundaries import Boundaries
+from aiostream_mr.input.layout import SAMPLE_BYTES, Layout
+from aiostream_mr.input.pieces import Piece
+from aiostream_mr.input.raw import read_bytes, read_raw
+from aiostream_mr.input.records import RecordReader
 from aiostream_mr.storage.files import InputFile
 
-WINDOW_BYTES = 16 * KIB
-REMOTE_WINDOW_BYTES = 128 * KIB
+Aim: TypeAlias = Callable[[int], int]  # From where a piece starts to about where it should end.
+
+WINDOW_BYTES, REMOTE_WINDOW_BYTES = 16 * KIB, 128 * KIB
+LAST_SPLIT_SLACK = 1.1  # As in Hadoop.
 
 
-def cut_file(file: InputFile, options: TextOptions, aim: Callable[[int], int]) -> list[Piece]:
-    """Cut file into pieces. The one that begins at start ends at, or soon after, aim(start)."""
-    assert file.size is not None
-    delimiter = options.delimiter or b"\n"
-    if not options.delimiter:
-        check_is_text(read_bytes(file, 0, HEAD_BYTES), file.name, options)
-    header_end = _record_end(file, delimiter, 1) if options.header else 0
+def cut_where(file: InputFile, aim: Aim, next_cut: Callable[[int], int | None]) -> list[int]:
+    """Return where pieces start. next_cut finds a place at or after its argument, or None."""
+    size, starts, marks_are_near = file.size or 0, [0], False
+    while (first := max(aim(starts[-1]), starts[-1] + 1)) < size:
+        aims = [first]
+        # Where marks are rarer than aims, searches made at once would all read the same bytes.
+        if file.remote and marks_are_near:
+            from aiostream_mr.storage.remote import PARALLEL_REQUESTS, in_parallel
 
-    def least_end(start: int) -> int:
-        return max(aim(start), header_end + 1, start + 1)
-
-    starts = [0]
-    if file.remote:
-        starts += _ends_at_once(file, delimiter, least_end)
-    else:
-        while (end := _record_end(file, delimiter, least_end(starts[-1]))) < file.size:
-            starts.append(end)
-    first, *later = pieces_from(file, starts)
-    header = _header(file, options) if later and options.header else b""
-    return [first, *(piece._replace(header=header) for piece in later)]
-
-
-def _ends_at_once(file: InputFile, delimiter: bytes, least_end: Callable[[int], int]) -> list[int]:
-    """Aim each cut from the aim before it, so that no search has to wait for another."""
-    from aiostream_mr.storage.remote import in_parallel
-
-    assert file.size is not None
-    aims = [least_end(0)]
-    while aims[-1] < file.size:
-        aims.append(least_end(aims[-1]))
-    ends = in_parallel(lambda span: _record_end(file, delimiter, *span), pairwise(aims))
-    return sorted(set(ends) - {file.size})
+            while len(aims) < PARALLEL_REQUESTS and aims[-1] < (following := aim(aims[-1])) < size:
+                aims.append(following)
+            found = in_parallel(next_cut, aims)
+        else:
+            found = [next_cut(first)]
+        starts += sorted({cut for cut in found if cut and starts[-1] < cut < size})
+        if found[-1] in (None, size):
+            break
+        marks_are_near = starts[-1] < aim(aims[-1])
+    return starts
 
 
-def _record_end(file: InputFile, delimiter: bytes, least: int, give_up: int = sys.maxsize) -> int:
-    """Return a record end at or soon after least, or else the file's size."""
-    assert file.size is not None
-    if least >= file.size:
-        return file.size
-    pattern, width = _certain_delimiter(delimiter), len(delimiter)
-    step = REMOTE_WINDOW_BYTES if file.remote else WINDOW_BYTES
-    for at in range(max(0, least - width), min(file.size, give_up), step):
-        start = max(0, at - width)
-        window = read_bytes(file, start, at + step + width)
-        if match := pattern.search(window, at - start):
-            return start + match.end()
-    return file.size
+def at_multiples(split_bytes: int, file: InputFile) -> Aim:
+    """Aim as Hadoop does."""
+
+    def aim(start: int) -> int:
+        end, size = (start // split_bytes + 1) * split_bytes, file.size or 0
+        return end if size - end + split_bytes > LAST_SPLIT_SLACK * split_bytes else size
+
+    return aim
 
 
-def _certain_delimiter(delimiter: bytes) -> re.Pattern[bytes]:
-    """Match a delimiter that no earlier one overlaps, which ends a record whatever came before."""
+def pieces_from(file: InputFile, starts: list[int]) -> list[Piece]:
+    if len(starts) == 1:
+        return [Piece(file)]
+    return [Piece(file, start, end - start) for start, end in pairwise([*starts, file.size or 0])]
+
+
+def find_mark(file: InputFile, mark: bytes, least: int) -> int | None:
+    end = _match_end(file, re.compile(re.escape(mark)), len(mark), least + len(mark))
+    return end and end - len(mark)
+
+
+def cut_at_delimiters(
+    file: InputFile, delimiter: bytes, aim: Aim, has_header: bool = False
+) -> list[int]:
+    # A delimiter that no earlier one overlaps ends a record, whatever came before.
     overlaps = [
         b"(?<!%s)" % re.escape(delimiter[:shift] + delimiter)
         for shift in range(1, len(delimiter))
         if delimiter.startswith(delimiter[shift:])
     ]
-    return re.compile(re.escape(delimiter) + b"".join(overlaps))
+    certain = re.compile(re.escape(delimiter) + b"".join(overlaps))
+    next_cut = partial(_match_end, file, certain, len(delimiter))
+    body = (next_cut(1) or file.size or 0) if has_header else 0
+    return cut_where(file, lambda start: max(aim(start), body + 1), next_cut)
 
 
-def _header(file: InputFile, options: TextOptions) -> bytes:
-    never = threading.Event()
-    with closing(read_raw(Piece(file, 0, None), never)) as raw:
-        return read_header(open_records(raw, file.name, None, options, never), file.name, options)
+def _match_end(file: InputFile, pattern: re.Pattern[bytes], width: int, least: int) -> int | None:
+    """Return the first end, from least on, of a match that may look as far back as it is wide."""
+    step = REMOTE_WINDOW_BYTES if file.remote else WINDOW_BYTES
+    at = max(0, least - width)
+    while at < (file.size or 0):
+        start = max(0, at - width)
+        if match := pattern.search(read_bytes(file, start, at + step + width), at - start):
+            return start + match.end()
+        at, step = at + step, min(2 * step, MIB)
+    return None
+
+
+def cut_text(
+    file: InputFile, layout: Layout, header_lines: int, aim: Aim, stop: threading.Event
+) -> list[int] | None:
+    """Return where pieces start, or None if the file is better read once, from its start."""
+    head = read_bytes(file, 0, SAMPLE_BYTES)
+    if b"\n" not in head and b"\r" in head:
+        return None
+    body = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
+    if header_lines:
+        body = _next_cut(file, Layout(counted_lines=header_lines), 0, stop, 1)
+
+    def past_header(start: int) -> int:
+        return max(aim(start), body + 1)
+
+    if layout.counted_lines == 1 and (layout.width or not layout.quoted_after):
+        nearby = partial(_next_cut, file, layout._replace(quoted_after=b""), aim(0), stop)
+        starts = cut_where(file, past_header, nearby)
+        if not layout.width or all(_is_unquoted(file, layout, *span) for span in pairwise(starts)):
+            return starts
+    # Only a pass from the start can count lines, or tell what is inside quotes.
+    if file.remote:
+        return None
+    size, starts, at = file.size or 0, [0], body
+    records = RecordReader(read_raw(Piece(file, body, size - body), stop))
+    boundaries = Boundaries(layout)
+    while (least := past_header(starts[-1])) < size:
+        at += _length(records.take(max(1, least - at), boundaries))
+        if at == size:
+            break
+        starts.append(at)
+    return starts
+
+
+def _next_cut(
+    file: InputFile, layout: Layout, split_bytes: int, stop: threading.Event, least: int
+) -> int:
+    records = RecordReader(_windows(file, least - 1, stop))
+    return least - 1 + _length(records.take(1, Boundaries(layout), split_bytes))
+
+
+def _is_unquoted(file: InputFile, layout: Layout, start: int, cut: int) -> bool:
+    """Tell whether a table that began with no quotes still looks that way just before a cut."""
+    before = read_bytes(file, max(start, cut - 2 * SAMPLE_BYTES), cut)
+    last_row = before.rstrip(b"\r\n").rpartition(b"\n")[2]
+    is_row = last_row.count(layout.quoted_after) == layout.width - 1
+    return is_row and layout.quoted_after + b'"' not in before and b'\n"' not in b"\n" + before
+
+
+def _windows(file: InputFile, start: int, stop: threading.Event) -> Feed:
+    """Read little at first, since the place that is looked for is nearly always near."""
+    step = REMOTE_WINDOW_BYTES if file.remote else WINDOW_BYTES
+    while window := read_bytes(file, start, start + step):
+        if stop.is_set():
+            raise Stopped
+        yield memoryview(window)
+        start, step = start + len(window), min(2 * step, MIB)
+
+
+def _length(feed: Feed) -> int:
+    return sum(len(data_of(block)) for block in feed)

@@ -1,147 +1,90 @@
-"""Record ends: tidying them, and cutting a feed on them."""
+"""Hands out a feed in runs of whole records."""
 
-from itertools import chain
+from collections import deque
 
-from aiostream_mr.blocks import BLOCK_BYTES, Blocks, Feed, FileBlock, data_of, in_memory
-from aiostream_mr.errors import MachineError
-from aiostream_mr.formats.record_ends_kernel import (
-    contains,
-    delimiters_to_lf,
-    line_ends,
-    record_end,
-    rewrite_crs,
-)
+from aiostream_mr.blocks import KIB, MIB, Feed, FileBlock, data_of, part_of
+from aiostream_mr.input.boundaries import Boundaries, Search
 
-LF, CR = b"\n\r"
-
-
-def part_of(block: memoryview | FileBlock, start: int, end: int | None = None) -> Feed:
-    """Yield block[start:end], unless that is empty."""
-    if data := data_of(block)[start:end]:
-        if isinstance(block, FileBlock):
-            yield FileBlock(data, block.descriptor, block.offset + start)
-        else:
-            yield data
-
-
-def tidy_lines(feed: Feed, lone_cr: int = CR, keeps_crlf: bool = False) -> Feed:
-    """Turn CRLF into LF and any other CR into lone_cr, and end the last line.
-
-    Blocks with no CR pass as they are.
-    """
-    output, last = memoryview(b""), LF
-    for block in feed:
-        data = data_of(block)
-        if last == CR and (data[0] != LF or keeps_crlf):
-            yield memoryview(bytes([CR if data[0] == LF else lone_cr]))
-        last = data[-1]
-        if not contains(data, CR):
-            yield block
-            continue
-        if len(output) < len(data):
-            output = memoryview(bytearray(len(data)))
-        # Only the next block can tell what a final CR is.
-        if count := rewrite_crs(data[:-1] if last == CR else data, output, lone_cr, keeps_crlf):
-            yield output[:count]
-    if last != LF:
-        yield memoryview(b"\r\n" if last == lone_cr == CR else b"\n")
-
-
-def cr_to_lf_if_no_lf(feed: Feed) -> Feed:
-    """Make CRs end the lines of a file that has no LF at all."""
-    for block in feed:
-        data = data_of(block)
-        if contains(data, LF):
-            yield block
-            break
-        if contains(data, CR):
-            yield from _look_ahead_for_lf(in_memory(chain([block], feed)))
-            break
-        yield block
-    yield from feed
-
-
-def _look_ahead_for_lf(blocks: Blocks) -> Blocks:
-    """Pass on blocks up to the first with an LF, or all of them with CR turned into LF."""
-    from tempfile import SpooledTemporaryFile
-
-    try:
-        with SpooledTemporaryFile(BLOCK_BYTES) as spool:
-            has_lf = False
-            while not has_lf and (block := next(blocks, None)):
-                spool.write(block)
-                has_lf = contains(block, LF)
-            spool.seek(0)
-            while data := spool.read(BLOCK_BYTES):
-                yield memoryview(data if has_lf else data.replace(b"\r", b"\n"))
-    except OSError as error:
-        raise MachineError(f"cannot keep input in a temporary file: {error}") from None
-
-
-def whole_delimiters(blocks: Blocks, delimiter: bytes) -> Blocks:
-    """Re-cut blocks so that no delimiter straddles an edge, and end the last record."""
-    mark, held, ended = memoryview(delimiter), b"", True
-    for block in blocks:
-        data = memoryview(held + block) if held else block
-        end = record_end(data, mark, len(data))
-        ended = end == len(data)
-        safe = max(end, len(data) - len(mark) + 1)
-        held = bytes(data[safe:])
-        if safe:
-            yield data[:safe]
-    if held:
-        yield memoryview(held)
-    if not ended:
-        yield mark  # On its own, because with the bytes before it a match could start early.
+# How far to look for the kind of place that a file is best cut at, if any line end may do.
+LEAST_REACH, MOST_REACH = 64 * KIB, MIB
+CONTEXT_LINES = 4  # A search looks at no more than these at once.
 
 
 class RecordReader:
-    """Hands out a feed from tidy_lines or whole_delimiters in runs of LF-ended records."""
-
-    def __init__(self, feed: Feed, delimiter: bytes | None) -> None:
+    def __init__(self, feed: Feed) -> None:
         self._feed = feed
-        self._delimiter = memoryview(delimiter) if delimiter else None
-        self._unread: memoryview | FileBlock | None = None
-        self._output = memoryview(b"")
+        self._unread: deque[memoryview | FileBlock] = deque()
 
     def at_end(self) -> bool:
         """Wait until there is either more to read or nothing."""
-        if self._unread is None:
-            self._unread = next(self._feed, None)
-        return self._unread is None
+        if not self._unread and (block := next(self._feed, None)):
+            self._unread.append(block)
+        return not self._unread
 
-    def take(self, least: int) -> Feed:
-        """Yield up to the first record end that is at least this many bytes ahead."""
+    def peek(self, size: int) -> bytes:
+        """Return the next size bytes, or all that are left, and leave them to be read."""
+        ahead = b"".join(bytes(data_of(block)) for block in self.take_bytes(size))
+        self._put_back(memoryview(ahead))
+        return ahead
+
+    def skip(self, size: int) -> None:
+        deque(self.take_bytes(size), maxlen=0)
+
+    def take_bytes(self, size: int) -> Feed:
+        while size > 0 and (block := self._next_block()):
+            self._put_back(block, size)
+            yield from part_of(block, 0, size)
+            size -= len(data_of(block))
+
+    def take(self, least: int, boundaries: Boundaries, usual: int = 0) -> Feed:
+        """Yield up to the first place to cut that is at least this many bytes ahead.
+
+        usual is the size of a split, if that is not least.
+        """
+        yield from boundaries.passing(self.take_bytes(least - 1))
+        if boundaries.search:
+            reach = (
+                None if boundaries.insists else min(max(usual or least, LEAST_REACH), MOST_REACH)
+            )
+            yield from boundaries.passing(self._up_to_start(boundaries.search, reach))
         while block := self._next_block():
-            data = data_of(block)
-            if end := self._record_end(data, max(least, 1)):
-                self._unread = next(part_of(block, end), None)
-                yield from map(self._with_lf, part_of(block, 0, end))
+            if end := boundaries.record_end(data_of(block)):
+                self._put_back(block, end)
+                yield from part_of(block, 0, end)
                 return
-            least -= len(data)
-            yield self._with_lf(block)
+            yield block
 
     def rest(self) -> Feed:
         while block := self._next_block():
-            yield self._with_lf(block)
+            yield block
+
+    def _up_to_start(self, search: Search, reach: int | None) -> Feed:
+        """Yield all before the LF that precedes a record's start, or give up after reach bytes."""
+        held, passed = b"", 0
+        while (reach is None or passed < reach) and (block := self._next_block()):
+            window = held + data_of(block)
+            if start := search(window, window.rfind(b"\n") + 1):
+                self._put_back(memoryview(window), start - 1)
+                yield from part_of(memoryview(window), 0, start - 1)
+                return
+            kept = _context_start(window)
+            held, passed = window[kept:], passed + kept
+            yield from part_of(memoryview(window), 0, kept)
+        if self.at_end():  # What is left belongs to the last record.
+            yield from part_of(memoryview(held), 0)
+        else:
+            self._put_back(memoryview(held))
 
     def _next_block(self) -> memoryview | FileBlock | None:
-        block, self._unread = self._unread, None
-        return block or next(self._feed, None)
+        return self._unread.popleft() if self._unread else next(self._feed, None)
 
-    def _record_end(self, data: memoryview, least: int) -> int:
-        if least > len(data):
-            return 0
-        if self._delimiter is None:
-            first, _ = line_ends(data[least - 1 :])
-            return first and least - 1 + first
-        end = record_end(data, self._delimiter, least)
-        return end if end >= least else 0
+    def _put_back(self, block: memoryview | FileBlock, start: int = 0) -> None:
+        self._unread.extendleft(part_of(block, start))
 
-    def _with_lf(self, block: memoryview | FileBlock) -> memoryview | FileBlock:
-        if self._delimiter is None:
-            return block
-        data = data_of(block)
-        if len(self._output) < len(data):
-            self._output = memoryview(bytearray(len(data)))
-        return self._output[: delimiters_to_lf(data, self._delimiter, self._output)]
+
+def _context_start(window: bytes) -> int:
+    """Return where the last few lines start. Very long ones are let go, which only loses a cut."""
+    start, earliest = len(window), max(0, len(window) - MOST_REACH)
+    for _ in range(CONTEXT_LINES):
+        start = max(earliest, window.rfind(b"\n", earliest, start))
+    return start

@@ -1,176 +1,193 @@
 """Decides what each map task reads."""
 
 import sys
-from bisect import bisect_right
-from collections.abc import Callable, Sequence
-from heapq import heapreplace
-from itertools import accumulate
-from typing import Literal, TypeAlias
+from collections import deque
+from collections.abc import Sequence
+from contextlib import closing
 
-from aiostream_mr.blocks import KIB, MIB
-from aiostream_mr.formats.codecs import codec_for, plain_name
-from aiostream_mr.input.cuts import cut_file
-from aiostream_mr.input.pieces import Piece, Split, Stream, TextOptions
-from aiostream_mr.input.text import new_decoder
+from aiostream_mr.formats.codecs import codec_for
+from aiostream_mr.input.chunks import COSTLY_BYTES
+from aiostream_mr.input.contents import (
+    LEAST_THREADS,
+    BadFiles,
+    Planning,
+    decoded_bytes,
+    examined,
+    in_threads,
+    is_archive,
+    is_plain,
+)
+from aiostream_mr.input.cuts import Aim, cut_at_delimiters, cut_text, pieces_from
+from aiostream_mr.input.decoding import states_lengths
+from aiostream_mr.input.headers import Headers, later_header
+from aiostream_mr.input.layout import Layout, layout_of, take_sample, why_whole
+from aiostream_mr.input.options import ReadOptions
+from aiostream_mr.input.pieces import Header, Piece, Split, Stream
+from aiostream_mr.input.raw import read_raw
+from aiostream_mr.input.sizes import (
+    MIN_SPLIT_BYTES,
+    STEADY_BYTES,
+    TOLERATED_OVERRUN,
+    Loads,
+    Sizing,
+    aim_at,
+    auto_cuts,
+    pack_size,
+    packed,
+    steady_size,
+)
+from aiostream_mr.input.stream_text import Unpacking, opened_files
+from aiostream_mr.input.text import open_text
 from aiostream_mr.storage.files import InputFile
 
-SplitBytes: TypeAlias = int | Literal["auto"] | None
-
-MIN_SPLIT_BYTES = 4 * MIB
-MAX_SPLIT_BYTES = 256 * MIB
-LAST_WAVE_BYTES = 24 * MIB  # A worker's last split is no larger than this.
-# Steady splits depend on their own file alone, and are small enough that losing one costs little.
-STEADY_SPLITS, MAX_STEADY_BYTES = 8, 128 * MIB
-STEADY_BYTES = 16 * MIB  # For pipes and packs, which have no size to go by.
-COMPRESSION_RATIO = 4  # A guess, which affects only balance.
-OPENING_BYTES = 4 * KIB  # What opening a file costs, as bytes of input.
-TOLERATED_OVERRUN = 1.15  # Past its fair share by this factor, a worker holds the others up.
+SAMPLED_AT_ONCE = 64  # Files.
 
 
-def plan_splits(
+def readable_files(
     files: Sequence[InputFile],
-    options: TextOptions,
-    *,
-    workers: int,
-    split_bytes: SplitBytes,
-    pack: bool,
-    steady: bool = False,
-) -> list[Split | Stream]:
-    """Return the map phase's work, in input order."""
-    if options.encoding:
-        new_decoder(options.encoding)
-    kind = None
-    if options.input_format != "text":
-        from aiostream_mr.input.formats.lines import line_format
-
-        kind = line_format(options.input_format)
-    total = sum(map(decoded_bytes, files))
-    cuts = auto_cuts(total, workers)
-    fixed_size = split_bytes if isinstance(split_bytes, int) else None
-    pack_bytes = fixed_size or (STEADY_BYTES if steady else pack_size(total, len(files), workers))
-    loads = _Loads(total, workers)
-    plan: list[Split | Stream] = []
-    position = 0
-    for file in files:
-        weight = decoded_bytes(file)
-        uncut = split_bytes is None or _is_uncut_csv(file, options, split_bytes)
-        small = weight <= (fixed_size or MIN_SPLIT_BYTES)
-        size = fixed_size or (steady_size(file) if steady else None)
-        if file.size is None:
-            # Even uncut, a pipe goes through a chunk: a retry could not read it again.
-            plan.append(Stream(file, sys.maxsize if uncut else size))
-        elif uncut:
-            plan.append(_whole(file))
-        elif options.encoding or codec_for(file.path):
-            whole = (pack and small) if fixed_size else (not steady and loads.take(weight)) or small
-            plan.append(_whole(file) if whole else Stream(file, size))
-        elif small:
-            plan.append(_whole(file))
-        else:
-            aim = aim_at(size, cuts, position, file.size)
-            pieces = kind.cut(file, aim) if kind else cut_file(file, options, aim)
-            plan += (Split((piece,)) for piece in pieces) if pieces else [Stream(file, size)]
-        position += weight
-    if kind:
-        plan = [changed for item in plan for changed in kind.replan(item)]
-    return packed(plan, pack_bytes) if pack else plan
-
-
-def kept_whole_as_csv(
-    files: Sequence[InputFile], options: TextOptions, split_bytes: SplitBytes
+    options: ReadOptions,
+    sizing: Sizing,
+    allowed_bad: int,
+    planning: Planning,
 ) -> list[InputFile]:
-    """Return the files that are large enough to cut, but stay whole because they are CSV."""
-    large = (file for file in files if decoded_bytes(file) > MIN_SPLIT_BYTES)
-    return [file for file in large if _is_uncut_csv(file, options, split_bytes)]
+    """Return the files that hold records, with zips opened and any bad ones left out."""
+    if options.input_format == "raw":
+        return list(files)
+    bad_files = BadFiles(allowed_bad, planning)
+    files = examined(files, sizing.fixed_bytes or MIN_SPLIT_BYTES, bad_files, planning)
+    if options.input_format not in ("text", "csv"):
+        from aiostream_mr.input.formats.lines import data_files
+
+        files = data_files(files, options)
+
+    def read(file: InputFile) -> None:
+        if is_plain(file) and options.is_text and options.has_lines and not options.encoding:
+            sample_of(file, options, planning)  # Past its start, such a file cannot be wrong.
+            return
+        stream = Stream(file, options._replace(header=False), header=Header())
+        unpacking = Unpacking(planning.new_path, lambda text: None, planning.stop)
+        with closing(read_raw(Piece(file), planning.stop)) as raw:
+            for records, _ in opened_files(stream, raw, unpacking):
+                deque(records.rest(), maxlen=0)
+
+    return bad_files.sound(files, read)
 
 
-def steady_size(file: InputFile) -> int:
-    if file.size is None:
-        return STEADY_BYTES
-    return max(MIN_SPLIT_BYTES, min(-(-decoded_bytes(file) // STEADY_SPLITS), MAX_STEADY_BYTES))
+def sample_of(file: InputFile, options: ReadOptions, planning: Planning) -> bytes:
+    with open_text(file, options, planning.stop) as records:
+        return take_sample(records.peek, options)
 
 
-def auto_cuts(total: int, workers: int) -> list[int]:
-    """Return where splits end, sharing total out in waves of one split per worker.
+class Planner:
+    """Turns files into the map phase's work, in input order."""
 
-    Splits are few, since each starts a mapper. The last waves shrink, so that a worker that is
-    ahead can take over from one that is behind.
-    """
-    workers = max(1, min(workers, -(-total // MIN_SPLIT_BYTES)))
-    sizes: list[int] = []
-    share = -(-total // workers)
-    while share:
-        leave_some = workers > 1 and share > LAST_WAVE_BYTES
-        size = min(MAX_SPLIT_BYTES, share * 4 // 5 if leave_some else share)
-        sizes += [size] * workers
-        share -= size
-    return list(accumulate(sizes))
+    def __init__(self, sizing: Sizing, headers: Headers, planning: Planning) -> None:
+        self._sizing, self._headers, self._planning = sizing, headers, planning
+        self._explained: set[str] = set()
 
+    def plan(self, inputs: Sequence[tuple[InputFile, ReadOptions]]) -> list[Split | Stream]:
+        sizing, workers = self._sizing, self._planning.workers
+        self._total = sum(decoded_bytes(file) for file, _ in inputs)
+        self._loads = Loads(self._total, workers)
+        cuts, position, plan = auto_cuts(self._total, workers), 0, list[Split | Stream]()
+        for first in range(0, len(inputs), SAMPLED_AT_ONCE):
+            some = inputs[first : first + SAMPLED_AT_ONCE]
+            samples = self._samples_for_headers(some)
+            for file, options in some:
+                size = sizing.fixed_bytes or (steady_size(file) if sizing.is_steady else None)
+                aim = aim_at(size, cuts, position, file.size or 0)
+                plan += self._plan_file(file, options.for_file(file), size, aim, samples.get(file))
+                position += decoded_bytes(file)
+        if not sizing.packs:
+            return plan
+        usual = STEADY_BYTES if sizing.is_steady else pack_size(self._total, len(inputs), workers)
+        return packed(plan, sizing.fixed_bytes or usual)
 
-def aim_at(
-    fixed_size: int | None, cuts: list[int], position: int, size: int
-) -> Callable[[int], int]:
-    """Say where a file's splits should end. cuts and position count through all the inputs."""
-    sliver = MIN_SPLIT_BYTES // 2
+    def _samples_for_headers(
+        self, inputs: Sequence[tuple[InputFile, ReadOptions]]
+    ) -> dict[InputFile, bytes]:
+        wanted = {
+            file: options
+            for file, options in inputs
+            if (options.header or options.sorts_csv) and file.size is not None
+            if not is_archive(file)
+        }
+        files = list(wanted)
+        samples = in_threads(
+            lambda file: sample_of(file, wanted[file], self._planning), files, LEAST_THREADS
+        )
+        return dict(zip(files, samples, strict=True))
 
-    def aim(start: int) -> int:
-        if fixed_size:
-            return start + fixed_size
-        index = bisect_right(cuts, position + start + sliver)
-        end = cuts[index] - position if index < len(cuts) else size
-        return end if end + sliver <= size else size
+    def _plan_file(
+        self,
+        file: InputFile,
+        options: ReadOptions,
+        size: int | None,
+        aim: Aim,
+        sample: bytes | None,
+    ) -> Sequence[Split | Stream]:
+        sizing, format_name = self._sizing, options.input_format.partition(":")[0]
+        is_uncut = sizing.split_bytes is None or format_name == "raw"
+        header = None if sample is None else self._headers.add(file, sample, options)
+        whole = [Split((Piece(file, header=header or Header()),), options)]
+        stream = Stream(file, options, sys.maxsize if is_uncut else size, header, self._headers)
+        if format_name == "nline":
+            from aiostream_mr.input.formats.lines import nline_pieces
 
-    return aim
-
-
-class _Loads:
-    """Deals files that cannot be cut to imaginary workers, to see which would finish late."""
-
-    def __init__(self, total: int, workers: int) -> None:
-        self._loads = [0] * workers
-        self._limit = total / workers * TOLERATED_OVERRUN
-
-    def take(self, weight: int) -> bool:
-        fits = self._loads[0] + weight <= self._limit
-        if fits:
-            heapreplace(self._loads, self._loads[0] + weight)
-        return fits
-
-
-def pack_size(total: int, file_count: int, workers: int) -> int:
-    share = (total + file_count * OPENING_BYTES) // (2 * workers) + 1
-    return max(MIB, min(share, MAX_SPLIT_BYTES))
-
-
-def packed(plan: list[Split | Stream], pack_bytes: int) -> list[Split | Stream]:
-    """Join neighbouring small files, until each pack has reached pack_bytes."""
-    groups: list[list[Piece] | Stream] = []
-    room = 0
-    for item in plan:
-        if isinstance(item, Stream):
-            groups.append(item)
-            continue
-        (piece,) = item.pieces
-        weight = decoded_bytes(piece.file)
-        small = piece.length is None and weight < pack_bytes
-        if small and room > 0 and isinstance(groups[-1], list):
-            groups[-1].append(piece)
+            return [Split((piece,), options) for piece in nline_pieces(file, options)]
+        if not options.is_text and options.positions and not options.has_split_size:
+            is_uncut, stream = True, stream._replace(chunk_bytes=sys.maxsize)
+        if file.size is None or (is_archive(file) and format_name != "raw"):
+            # Even uncut, a pipe goes through a chunk: a retry could not read it again.
+            return [stream._replace(packs_members=sizing.packs and file.size is not None)]
+        if is_uncut or not self._is_worth_cutting(file, options, aim):
+            return whole
+        if options.is_text:
+            pieces = self._cut_text(file, options, aim, header or Header(), sample)
         else:
-            groups.append([piece])
-            room = pack_bytes if small else 0
-        room -= weight + OPENING_BYTES
-    return [Split(tuple(group)) if isinstance(group, list) else group for group in groups]
+            from aiostream_mr.input.formats.lines import line_format
 
+            pieces = line_format(options.input_format).cut(file, options, aim)
+        return [stream] if pieces is None else [Split((piece,), options) for piece in pieces]
 
-def _whole(file: InputFile) -> Split:
-    return Split((Piece(file, 0, None),))
+    def _is_worth_cutting(self, file: InputFile, options: ReadOptions, aim: Aim) -> bool:
+        sizing, weight = self._sizing, decoded_bytes(file)
+        is_small = weight <= (sizing.fixed_bytes or MIN_SPLIT_BYTES)
+        is_unseen = file.packing is None and not codec_for(file.path)  # And so it is small.
+        if ((is_plain(file) or is_unseen) and not options.encoding) or not file.size:
+            return not is_small and aim(0) < weight
+        if sizing.fixed_bytes:
+            return not (is_small and sizing.packs)
+        return not ((not sizing.is_steady and self._loads.take(weight)) or is_small)
 
+    def _cut_text(
+        self, file: InputFile, options: ReadOptions, aim: Aim, header: Header, sample: bytes | None
+    ) -> list[Piece] | None:
+        """Return None for a file that can be read only from its start."""
+        if sample is None:
+            sample = sample_of(file, options, self._planning)
+        own_header, body = sample[: header.skipped_bytes], sample[header.skipped_bytes :]
+        layout = layout_of(body, file.name, options, header.text or own_header)
+        if layout.stays_whole:
+            self._explain(file, layout, options)
+            return [Piece(file, header=header)]
+        if not is_plain(file) or options.encoding or states_lengths(sample):
+            return None
+        if options.delimiter and not options.keeps_delimiter:
+            starts: list[int] | None = cut_at_delimiters(
+                file, options.delimiter, aim, bool(own_header)
+            )
+        else:
+            starts = cut_text(file, layout, own_header.count(b"\n"), aim, self._planning.stop)
+        if starts is None:
+            return None
+        first, *others = pieces_from(file, starts)
+        later = later_header(header, options)
+        return [first._replace(header=header), *(piece._replace(header=later) for piece in others)]
 
-def decoded_bytes(file: InputFile) -> int:
-    """Estimate how many bytes a mapper will get."""
-    return (file.size or 0) * (COMPRESSION_RATIO if codec_for(file.path) else 1)
-
-
-def _is_uncut_csv(file: InputFile, options: TextOptions, split_bytes: SplitBytes) -> bool:
-    is_csv = plain_name(file.path).endswith(".csv")
-    return is_csv and split_bytes == "auto" and not options.header
+    def _explain(self, file: InputFile, layout: Layout, options: ReadOptions) -> None:
+        fair_share = self._total / self._planning.workers * TOLERATED_OVERRUN
+        is_costly = decoded_bytes(file) > max(COSTLY_BYTES, fair_share)
+        if is_costly and layout.stays_whole not in self._explained:
+            self._explained.add(layout.stays_whole)
+            self._planning.notice(why_whole(file.name, layout, options))

@@ -25,7 +25,7 @@ from aiostream_mr.inline.sortable import (
     put_text,
     skip_digits,
 )
-from aiostream_mr.inline.words import LF, TAB
+from aiostream_mr.inline.words import LF, PADDING, QUOTE, TAB
 
 # A key is five numbers. Fields and characters count from 1; 0 for either end means "the last".
 FIRST_FIELD: Final = 0
@@ -120,18 +120,25 @@ class TabKeyEncoder(KeyEncoder):
 @cython.final
 @cython.cclass
 class FieldKeyEncoder(KeyEncoder):
-    memory: tuple[memoryview, memoryview, memoryview]
+    """With an empty separator, a field is some blanks and then what is not blank."""
+
+    memory: tuple[memoryview, memoryview, memoryview, memoryview]
+    is_csv: cython.bint
+    newline: Bytes
     keys: I64s
     key_count: Size
     separator: Bytes
     separator_length: Size
     units: Bytes
 
-    def __init__(self, keys: Sequence[Sequence[int]], separator: bytes) -> None:
+    def __init__(
+        self, keys: Sequence[Sequence[int]], separator: bytes, is_csv: bool = False
+    ) -> None:
         KeyEncoder.__init__(self)
         numbers = memoryview(array("q", [number for key in keys for number in key])).cast("B")
         units = bytes(b"KMGTPEZYRQ".find(byte) + 1 for byte in range(256))
-        self.memory = numbers, memoryview(separator), memoryview(units)
+        self.memory = numbers, memoryview(separator), memoryview(units), memoryview(b"\n")
+        self.is_csv, self.newline = is_csv, bytes_of(self.memory[3])
         self.key_count, self.separator_length = len(keys), len(separator)
         self.keys = i64s_at(bytes_of(numbers), 0, KEY_FIELDS * self.key_count)
         self.separator, self.units = bytes_of(self.memory[1]), bytes_of(self.memory[2])
@@ -144,6 +151,51 @@ class FieldKeyEncoder(KeyEncoder):
     def put_key(
         self, out: Bytes, to: Size, limit: Size, data: Bytes, start: Size, end: Size
     ) -> Size:
+        if not self.is_csv or find_byte(data, start, end, QUOTE) == end:
+            return self.put_fields(out, to, limit, data, start, end, self.separator, 0)
+        # Two unquoted copies go at the end of the room. One has the values. The other, in which
+        # fields are found, has an LF for each separator that was outside quotes.
+        shift: Size = end - start
+        marked: Size = limit - 2 * shift
+        if marked - PADDING < to:
+            return -1
+        end = self.unquote(out, marked, data, start, end)
+        return self.put_fields(out, to, marked - PADDING, out, marked, end, self.newline, shift)
+
+    @cython.cfunc
+    @cython.nogil
+    def unquote(self, out: Bytes, to: Size, data: Bytes, at: Size, end: Size) -> Size:
+        shift: Size = end - at
+        is_quoted: cython.bint = False
+        may_open: cython.bint = True
+        while at < end:
+            byte: cython.uchar = data[at]
+            at += 1
+            is_doubled: cython.bint = is_quoted and at < end and byte == data[at] == QUOTE
+            if byte == QUOTE and not is_doubled and (is_quoted or may_open):
+                is_quoted, may_open = not is_quoted, False
+                continue
+            may_open = not is_quoted and byte == self.separator[0]
+            out[to], out[to + shift] = LF if may_open else byte, byte
+            to += 1
+            at += is_doubled
+        return to
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    def put_fields(
+        self,
+        out: Bytes,
+        to: Size,
+        limit: Size,
+        data: Bytes,
+        start: Size,
+        end: Size,
+        mark: Bytes,
+        shift: Size,
+    ) -> Size:
+        """Fields are divided by mark. Their text lies `shift` bytes further on."""
         # Keys mostly come in field order, so each search starts where the last one ended.
         field: Size = 1
         field_start: Size = start
@@ -154,7 +206,7 @@ class FieldKeyEncoder(KeyEncoder):
             if self.keys[key + FIRST_FIELD] < field:
                 field, field_start = 1, start
             field_start = self.skip_fields(
-                data, field_start, end, self.keys[key + FIRST_FIELD] - field
+                data, field_start, end, mark, self.keys[key + FIRST_FIELD] - field
             )
             field = self.keys[key + FIRST_FIELD]
             first: Size = (
@@ -166,7 +218,7 @@ class FieldKeyEncoder(KeyEncoder):
                 if self.keys[key + LAST_FIELD] < field:
                     field, field_start = 1, start
                 field_start = self.skip_fields(
-                    data, field_start, end, self.keys[key + LAST_FIELD] - field
+                    data, field_start, end, mark, self.keys[key + LAST_FIELD] - field
                 )
                 field = self.keys[key + LAST_FIELD]
                 if self.keys[key + LAST_CHARACTER]:
@@ -175,13 +227,13 @@ class FieldKeyEncoder(KeyEncoder):
                     )
                     last = min(end, last + self.keys[key + LAST_CHARACTER])
                 else:
-                    last = find_text(data, field_start, end, self.separator, self.separator_length)
+                    last = self.field_end(data, field_start, end, mark)
                     field, field_start = field + 1, min(end, last + self.separator_length)
             last = max(first, last)
             if to + 2 * (last - first + self.separator_length) + PART_OVERHEAD > limit:
                 return -1
             part: Size = to
-            to = self.put_part(out, to, data, first, last, flags)
+            to = self.put_part(out, to, data, first + shift, last + shift, flags)
             if flags & REVERSE:
                 invert(out, part, to)
         return to
@@ -189,10 +241,20 @@ class FieldKeyEncoder(KeyEncoder):
     @cython.cfunc
     @cython.inline
     @cython.nogil
-    def skip_fields(self, data: Bytes, at: Size, end: Size, count: Size) -> Size:
+    def field_end(self, data: Bytes, at: Size, end: Size, mark: Bytes) -> Size:
+        if self.separator_length:
+            return find_text(data, at, end, mark, self.separator_length)
+        at = skip_blanks(data, at, end)
+        while at < end and data[at] != SPACE and data[at] != TAB:
+            at += 1
+        return at
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    def skip_fields(self, data: Bytes, at: Size, end: Size, mark: Bytes, count: Size) -> Size:
         while count and at < end:
-            at = find_text(data, at, end, self.separator, self.separator_length)
-            at = min(end, at + self.separator_length)
+            at = min(end, self.field_end(data, at, end, mark) + self.separator_length)
             count -= 1
         return at
 

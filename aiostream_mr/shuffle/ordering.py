@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from aiostream_mr.shuffle import keys_kernel
 from aiostream_mr.shuffle.sort_keys import SortKey
@@ -11,6 +11,19 @@ from aiostream_mr.shuffle.sort_keys import SortKey
 TAB_KEY_END = re.compile(rb"[\0-\t]")
 # How much of an entry `group_bounds` is shown. Keys that agree this far share a partition.
 HEAD_BYTES = 65_536
+
+
+class Fields(NamedTuple):
+    """How a line divides."""
+
+    separator: bytes = b"\t"  # Empty for sort's rule, by which a field starts with its blanks.
+    is_csv: bool = False  # Whether quotes can hide separators, and are no part of a value.
+
+    def leading(self, line: bytes, count: int) -> bytes:
+        """Return the first fields, as they stand in the line."""
+        if not self.separator:
+            return b"".join(re.findall(rb"[ \t]*[^ \t]+", line)[:count])
+        return self.separator.join(line.split(self.separator)[:count])
 
 
 class Encoder(Protocol):
@@ -25,6 +38,16 @@ def just_above(prefix: bytes) -> bytes | None:
     """Return the least text that is above everything that starts with prefix, if there is one."""
     kept = prefix.rstrip(b"\xff")
     return kept[:-1] + bytes([kept[-1] + 1]) if kept else None
+
+
+def word_bounds(key: bytes) -> tuple[bytes, bytes]:
+    """Return a range that holds every key which agrees with this up to a blank or a comma.
+
+    The word ends at any byte up to the comma, so that no other word falls inside its range.
+    """
+    match = re.match(rb"[!-+]*[^\0-,]*", key)
+    word = match[0] if match else b""
+    return word, word + b"-"
 
 
 class Ordering(ABC):
@@ -49,11 +72,16 @@ class TabOrdering(Ordering):
 
     is_mostly_plain = True
 
+    def __init__(self, groups_words: bool = False) -> None:
+        self._groups_words = groups_words
+
     def new_encoder(self) -> Encoder:
         return keys_kernel.TabKeyEncoder()
 
     def group_bounds(self, body: bytes) -> tuple[bytes, bytes | None]:
         key = TAB_KEY_END.split(body, 1)[0]
+        if self._groups_words and b"\t" not in body and len(word_bounds(key)[0]) < HEAD_BYTES:
+            return word_bounds(key)
         # A key that fills the body may have been cut short, and then anything can follow it.
         return key, key + b"\n" if len(key) < HEAD_BYTES else just_above(key)
 
@@ -61,22 +89,37 @@ class TabOrdering(Ordering):
 class FieldOrdering(Ordering):
     """By sort keys, then by the whole line. The first `group_keys` of them decide the group."""
 
-    def __init__(self, keys: Sequence[SortKey], separator: bytes, group_keys: int) -> None:
-        self._keys, self._separator, self._group_keys = keys, separator, group_keys
+    def __init__(
+        self, keys: Sequence[SortKey], fields: Fields, group_keys: int, groups_words: bool = False
+    ) -> None:
+        self._keys, self._fields, self._group_keys = keys, fields, group_keys
+        is_text = not keys[0].flags & (
+            keys_kernel.NUMERIC | keys_kernel.GENERAL | keys_kernel.HUMAN
+        )
+        self._groups_words = groups_words and is_text and bool(fields.separator)
 
     def new_encoder(self) -> Encoder:
-        return keys_kernel.FieldKeyEncoder(self._keys, self._separator)
+        return keys_kernel.FieldKeyEncoder(self._keys, *self._fields)
 
     def group_bounds(self, body: bytes) -> tuple[bytes, bytes | None]:
-        end = 0
-        for key in self._keys[: self._group_keys]:
-            end = body.find(0xFF if key.flags & keys_kernel.REVERSE else 0, end) + 1 or len(body)
+        ends = [0]
+        for key in self._keys:
+            end_mark = 0xFF if key.flags & keys_kernel.REVERSE else 0
+            ends.append(body.find(end_mark, ends[-1]) + 1 or len(body))
+        end = ends[self._group_keys]
+        if self._groups_words and self._fields.separator not in body[ends[-1] :]:
+            is_reversed = self._keys[0].flags & keys_kernel.REVERSE
+            text = bytes(255 - byte for byte in body[: ends[1]]) if is_reversed else body
+            end = min(end, len(word_bounds(text)[0]))
+            if not is_reversed and end < HEAD_BYTES:
+                return body[:end], body[:end] + b"-"
         return body[:end], just_above(body[:end])
 
 
 def line_ordering(
-    keys: Sequence[SortKey], separator: bytes, group_keys: int
+    keys: Sequence[SortKey], fields: Fields, group_keys: int, groups_words: bool = False
 ) -> TabOrdering | FieldOrdering:
-    if separator == b"\t" and list(keys) == [SortKey.of_fields(1, 1)]:
-        return TabOrdering()
-    return FieldOrdering(keys, separator, group_keys)
+    """With groups_words, lines that have no separator are grouped by their first word."""
+    if fields == Fields() and list(keys) == [SortKey.of_fields(1, 1)]:
+        return TabOrdering(groups_words)
+    return FieldOrdering(keys, fields, group_keys, groups_words)

@@ -122,7 +122,7 @@ def choose_cuts(output: MapOutput, partitions: int, exact: bool) -> list[bytes]:
             while group is not None and len(cuts) < partitions - 1:
                 above = output.ordering.group_bounds(group)[1]
                 group = None if above is None else output.first_group(above)
-                if group is None or group in cuts:
+                if group is None or group in cuts or group <= (lowest or b""):
                     break
                 cuts.add(group)
     return sorted(cuts)

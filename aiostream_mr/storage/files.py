@@ -4,8 +4,10 @@ import os
 import stat
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from zlib import crc32
 
 from aiostream_mr.errors import InputError
+from aiostream_mr.formats.signatures import HEAD_BYTES, packing_of
 from aiostream_mr.urls import is_remote
 
 if TYPE_CHECKING:
@@ -16,6 +18,7 @@ Root: TypeAlias = "str | RemoteTree"
 
 STDIN = "/dev/stdin"
 HIDDEN = ("_", ".")
+EDGE_BYTES = 4096
 
 
 class Remote(NamedTuple):
@@ -30,11 +33,37 @@ class Remote(NamedTuple):
         return f"Remote({self.version_field}={self.version})"
 
 
+class Snapshot(NamedTuple):
+    """Enough of a local file, as it was found, to tell a rewrite from an append."""
+
+    inode: int
+    modified_ns: int
+    edges_crc: int  # Of its first and last bytes.
+
+
+class Member(NamedTuple):
+    """Where a file lies in a zip archive."""
+
+    archive: "InputFile"
+    offset: int
+    stored_bytes: int
+    method: int
+    crc: int
+
+
 class InputFile(NamedTuple):
-    path: str  # Absolute, or a URL with no credentials.
+    path: str  # Absolute, or a URL with no credentials. A member's goes on from its archive's.
     name: str  # As typed, for messages.
     size: int | None  # None for what must be read once from start to end, such as a pipe.
     remote: Remote | None = None
+    snapshot: Snapshot | None = None
+    member: Member | None = None
+    packing: str | None = None  # As `packing_of` names it. None until its first bytes are seen.
+
+    @property
+    def stored(self) -> "InputFile":
+        """The file itself, or the archive that holds it."""
+        return self.member.archive if self.member else self
 
 
 ITERABLE = InputFile("", "<iterable>", None)  # Bytes that the caller hands over.
@@ -97,14 +126,35 @@ def describe_file(name: str, folder: Root) -> InputFile | None:
         status = os.stat(path)
         if stat.S_ISDIR(status.st_mode):
             return None
+        if _size_is_true(path, status):
+            return _describe_regular(path, name)
         if not os.access(path, os.R_OK):
             raise InputError(name, "cannot be read: Permission denied")
-        return InputFile(path, name, status.st_size if _size_is_true(path, status) else None)
+        return InputFile(path, name, None)
     except FileNotFoundError:
         problem = "is a broken link" if os.path.islink(path) else "no such file or folder"
         raise InputError(name, problem) from None
     except OSError as error:
         raise unreadable(name, error) from None
+
+
+def _describe_regular(path: str, name: str) -> InputFile:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        status = os.fstat(descriptor)
+        edges = read_edges(descriptor, status.st_size)
+    finally:
+        os.close(descriptor)
+    snapshot = Snapshot(status.st_ino, status.st_mtime_ns, crc32(edges))
+    packing = packing_of(edges[:HEAD_BYTES], name)
+    return InputFile(path, name, status.st_size, snapshot=snapshot, packing=packing)
+
+
+def read_edges(descriptor: int, size: int) -> bytes:
+    """Return the start and the end of a file's first size bytes."""
+    if size <= 2 * EDGE_BYTES:
+        return os.pread(descriptor, size, 0)
+    return os.pread(descriptor, EDGE_BYTES, 0) + os.pread(descriptor, EDGE_BYTES, size - EDGE_BYTES)
 
 
 def _size_is_true(path: str, status: os.stat_result) -> bool:

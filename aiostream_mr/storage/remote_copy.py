@@ -4,8 +4,7 @@ import os
 import threading
 
 from aiostream_mr.blocks import in_memory
-from aiostream_mr.input.pieces import Piece
-from aiostream_mr.input.raw import read_raw
+from aiostream_mr.storage.reading import read_file
 from aiostream_mr.storage.remote_tree import RemoteTree
 
 
@@ -22,7 +21,7 @@ def download(url: str, folder: str) -> str:
 def _copy(tree: RemoteTree, name: str, path: str) -> None:
     if file := tree.describe(name):
         with open(path, "xb") as copy:
-            copy.writelines(in_memory(read_raw(Piece(file, 0, None), threading.Event())))
+            copy.writelines(in_memory(read_file(file, 0, None, threading.Event())))
         os.chmod(path, 0o700)  # Object stores have no modes, and it may be a program.
         return
     os.mkdir(path)  # This and "x" refuse an entry called `..`.

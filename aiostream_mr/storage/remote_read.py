@@ -11,7 +11,6 @@ from typing import TypeVar
 
 from aiostream_mr.blocks import BLOCK_BYTES, MIB, POLL_SECONDS, Blocks
 from aiostream_mr.errors import InputError, Stopped
-from aiostream_mr.input.pieces import Piece
 from aiostream_mr.storage.files import InputFile, Remote
 from aiostream_mr.storage.remote import RemoteError, Store, version_in
 
@@ -22,15 +21,16 @@ RANGE_BYTES, RANGES_AHEAD = 4 * MIB, 4
 RETRY_PAUSES = (0.05, 0.25, 1.0, 3.0)  # In seconds.
 
 
-def read_remote(piece: Piece, remote: Remote, stop: threading.Event) -> Blocks:
-    file, done = piece.file, threading.Event()
+def read_remote(
+    file: InputFile, remote: Remote, start: int, end: int, stop: threading.Event
+) -> Blocks:
+    done = threading.Event()
     try:
         store = _result(_started(partial(Store, remote.url)), stop)
         if file.size is None:
             contents = _streamed(store, remote.key, stop)
         else:
-            end = file.size if piece.length is None else piece.start + piece.length
-            contents = _ranges(partial(_fetch, store, file, remote, done), piece.start, end, stop)
+            contents = _ranges(partial(_fetch, store, file, remote, done), start, end, stop)
         for content in contents:
             for at in range(0, len(content), BLOCK_BYTES):
                 if stop.is_set():

@@ -143,7 +143,7 @@ def test_split_and_compressed_inputs_reach_an_output_marked_last(s3, proxy):
 
 
 def test_globs_and_subfolders_follow_the_local_rules(s3):
-    for key in ("in/a1", "in/sub/a2", "in/_tmp/a3", "in/b"):
+    for key in ("in/a1", "in/sub/a2", "in/_temporary/a3", "in/b"):
         s3.put(key, key.encode())
     patterns = [f"{s3.url}/in/**/a?", f"{s3.url}/i*/b"]
     mapper = 'echo "$(cat) $mapreduce_map_input_file"'

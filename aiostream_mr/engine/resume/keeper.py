@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
 from aiostream_mr.blocks import Blocks
-from aiostream_mr.engine.attempt import Attempt, Source, Work
+from aiostream_mr.engine.attempt import Attempt, Work
 from aiostream_mr.engine.resume import contents
 from aiostream_mr.engine.resume.contents import PART, SIDE
 from aiostream_mr.engine.resume.fingerprint import Fingerprint, input_version
@@ -15,8 +15,7 @@ from aiostream_mr.engine.tasks import Tasks
 from aiostream_mr.engine.variables import OLD_NAMES
 from aiostream_mr.errors import MachineError
 from aiostream_mr.events import Phase
-from aiostream_mr.input.chunks import Chunk
-from aiostream_mr.input.pieces import Split, Stream
+from aiostream_mr.input.pieces import Piece, Split, Stream
 from aiostream_mr.process.files import read_blocks
 
 CUTS = "cuts"
@@ -118,7 +117,11 @@ class Keeper:
         work, name, key = attempt.work, self._names[attempt.task], self._keys[attempt.task]
         if attempt.selection or not self._fingerprints[work.task.phase].still_holds():
             return
-        if isinstance(work.source, Split) and self._key(work, attempt.stop) != key:
+        if (
+            isinstance(work.source, Split)
+            and not work.source.spool
+            and self._key(work, attempt.stop) != key
+        ):
             return
         with self.state.errors():
             draft, block_bytes = self.state.draft(attempt.name), self._tasks.store.block_bytes
@@ -140,18 +143,19 @@ class Keeper:
         fingerprint, source = self._fingerprints[work.task.phase], work.source
         reads: object
         if isinstance(source, list):
-            reads = self._shuffled, work.keys
-        elif isinstance(source, Chunk):
-            reads = source.file.path, source.start, contents.file_sum(source.path, stop)
+            reads = self._shuffled, work.keys, work.header
         else:
-            reads = [
-                (piece.file.path, input_version(piece.file), piece[1:]) for piece in source.pieces
-            ]
+            reads = source.options.for_resume(), [_version(piece, stop) for piece in source.pieces]
         number = work.task.number if fingerprint.words & NUMBER_VARIABLES else None
         told = sorted(item for item in self._job_variables.items() if item[0] in fingerprint.words)
         return digest(fingerprint.digest, reads, number, told)
 
 
-def _family(source: Source | Stream) -> str:
-    file = source.pieces[0].file if isinstance(source, Split) else source.file
-    return f"map-{digest(file.path)}"
+def _version(piece: Piece, stop: threading.Event) -> object:
+    file, spool = piece.file, piece.spool
+    content = contents.file_sum(spool.path, stop) if spool else input_version(file.stored)
+    return file.path, file.member and file.member.offset, content, piece[1:4]
+
+
+def _family(source: Split | Stream) -> str:
+    return f"map-{digest(source.files[0].path)}"

@@ -89,11 +89,11 @@ class KeptSteps:
         others = {path for step, named in self._named.items() if step != number for path in named}
         # The step itself gives the notices, when it runs.
         phases = fingerprints(job, dialect, workspace, lambda text: None, others).values()
-        files = [file for item in dialect.plan(1) for file in item.files]
+        files = dialect.input_files()
         stamps = {Path(file.path): stamp(file.path) for file in files if not file.remote}
         inputs = [(file.path, stamps.get(Path(file.path)) or input_version(file)) for file in files]
         self._watched = [*phases, Fingerprint(digest(inputs), set(), stamps)]
-        settings = job.split_bytes, job.pack_files, job.skip_bad_records
+        settings = job.split_bytes, job.pack_files, job.skip_bad_records, job.skip_bad_files
         self._key = digest(self._token, settings, [each.digest for each in self._watched])
         if any(file.size is None for file in files):  # Nothing tells what a pipe will bring.
             self._key = None

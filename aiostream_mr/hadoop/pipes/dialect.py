@@ -6,7 +6,7 @@ from typing import NamedTuple
 from aiostream_mr.blocks import Blocks
 from aiostream_mr.engine.attempt import Attempt
 from aiostream_mr.engine.variables import input_uri
-from aiostream_mr.errors import SettingsError
+from aiostream_mr.errors import InputError, SettingsError
 from aiostream_mr.formats.pairs import Pairs, Types, Writable, converted
 from aiostream_mr.hadoop.dialect import HadoopDialect, Step
 from aiostream_mr.hadoop.ordering import PairOrdering
@@ -36,7 +36,7 @@ class Binary(NamedTuple):
         """A mapper that is given no pairs reads its split itself."""
         conf, source = task_conf(self.conf, attempt.supervision.env), attempt.work.source
         if isinstance(source, Split):
-            file, start, length, _ = source.pieces[0]
+            file, start, length, *_ = source.pieces[0]
             length = length or file.size or 0
             split = downlink.file_split(input_uri(file), start, length)
             messages = downlink.map_task(conf, split, self.reducers, pairs)
@@ -102,6 +102,10 @@ class PipesDialect(HadoopDialect):
 
     def _mapped(self, attempt: Attempt, split: Split) -> Pairs:
         if isinstance(self._mapper, Binary) and not self._properties.flag(JAVA_READER):
+            if split.spool:
+                raise InputError(
+                    split.files[0].name, "is a pipe, but the program reads its own split"
+                )
             return self._mapper(attempt, None)
         return super()._mapped(attempt, split)
 

@@ -49,12 +49,12 @@ def _kibibyte(item: Item, start: int) -> Chunks:
 
 def _decoded(item: Item) -> Chunks:
     from aiostream_mr.formats.codecs import CODECS, CodecError, codec_for
+    from aiostream_mr.formats.signatures import packing_of
 
     [start] = _kibibyte(item, 0)
-    signed = (codec for codec in CODECS if bytes(start).startswith(codec.signatures))
     if start[:4] == b"SEQ\x06":
         yield from _sequence_lines(item)
-    elif start and (codec := next(signed, None) or codec_for(item.name)):
+    elif start and (codec := CODECS.get(packing_of(bytes(start))) or codec_for(item.name)):
         try:
             yield from codec.decode(memoryview(chunk) for chunk in contents(item))
         except CodecError as error:

@@ -12,15 +12,15 @@ from aiostream_mr.blocks import Blocks, Feed, in_memory
 from aiostream_mr.errors import InputError, MachineError, SettingsError
 from aiostream_mr.formats.bson_documents import Documents, not_bson
 from aiostream_mr.formats.bson_kernel import lines_as_values
-from aiostream_mr.formats.codecs import codec_for, plain_name
 from aiostream_mr.formats.pairs import Pairs, Types, Writable, converted
 from aiostream_mr.formats.record_ends_kernel import contains
 from aiostream_mr.formats.text_pairs import WholeLines
+from aiostream_mr.input.cuts import pieces_from
+from aiostream_mr.input.decoding import decoded_by_name, offset_note
 from aiostream_mr.input.formats.pairs import unbudgeted
-from aiostream_mr.input.marks import pieces_from
+from aiostream_mr.input.options import is_dump_metadata
 from aiostream_mr.input.pieces import Piece
 from aiostream_mr.input.raw import read_raw
-from aiostream_mr.input.text import decompressed, offset_note
 from aiostream_mr.storage.files import InputFile
 
 # Runs a program, given as its arguments, on a feed.
@@ -47,26 +47,19 @@ def require_pymongo() -> None:
 
 
 def without_metadata(files: Sequence[InputFile]) -> list[InputFile]:
-    """Leave out the JSON files that mongodump writes beside the data."""
-    kept = [
-        file
-        for file in files
-        if not plain_name(file.path).endswith((".metadata.json", "/prelude.json"))
-    ]
+    kept = [file for file in files if not is_dump_metadata(file)]
     if files and not kept:
         raise InputError(files[0].name, "is a dump's metadata, and there is no BSON file with it")
     return kept
 
 
-def open_documents(raw: Feed, piece: Piece, stop: threading.Event) -> Documents:
-    name, codec = piece.file.name, codec_for(piece.file.path)
-    feed = decompressed(raw, name, codec, stop)
-    return Documents(feed, name, piece.start, offset_note(piece.file))
+def documents_in(feed: Feed, piece: Piece) -> Documents:
+    return Documents(feed, piece.file.name, piece.start, offset_note(piece.file))
 
 
 def read_documents(piece: Piece, stop: threading.Event) -> Blocks:
     with closing(read_raw(piece, stop)) as raw:
-        yield from open_documents(raw, piece, stop).rest()
+        yield from documents_in(decoded_by_name(raw, piece.file, stop), piece).rest()
 
 
 def cut(file: InputFile, aim: Callable[[int], int]) -> list[Piece]:
@@ -74,7 +67,7 @@ def cut(file: InputFile, aim: Callable[[int], int]) -> list[Piece]:
     assert file.size is not None
     whole, starts, stop = Piece(file, 0, None), [0], threading.Event()
     with closing(read_raw(whole, stop)) as raw:
-        documents = open_documents(raw, whole, stop)
+        documents = documents_in(raw, whole)
         while (end := aim(starts[-1])) < file.size:
             starts.append(starts[-1] + sum(map(len, documents.take(max(1, end - starts[-1])))))
             if starts[-1] == file.size:

@@ -2,26 +2,23 @@
 
 import codecs
 import threading
-from collections.abc import Callable
 from contextlib import closing
 from itertools import chain, pairwise
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
-from aiostream_mr.blocks import Blocks, Feed, in_memory
-from aiostream_mr.errors import InputError
-from aiostream_mr.formats.codecs import codec_for
+from aiostream_mr.blocks import Blocks, Feed, in_memory, part_of
+from aiostream_mr.formats.line_ends import LF, tidy_lines, whole_delimiters
 from aiostream_mr.formats.lines import whole_lines
 from aiostream_mr.formats.pairs import TEXTS, Pairs, Types, Writable, converted
+from aiostream_mr.formats.record_ends_kernel import count_lines
 from aiostream_mr.formats.text_pairs import WholeLines
-from aiostream_mr.formats.text_pairs_kernel import LineCutter, count_lines
-from aiostream_mr.input.cuts import cut_file
-from aiostream_mr.input.pieces import Piece, TextOptions
+from aiostream_mr.formats.text_pairs_kernel import LineCutter
+from aiostream_mr.input.cuts import Aim, cut_at_delimiters, pieces_from
+from aiostream_mr.input.decoding import decoded_by_name, peek
+from aiostream_mr.input.pieces import Piece
 from aiostream_mr.input.raw import read_raw
-from aiostream_mr.input.records import LF, part_of, tidy_lines, whole_delimiters
-from aiostream_mr.input.text import decompressed, peek
 from aiostream_mr.storage.files import InputFile
 
-Aim: TypeAlias = Callable[[int], int]  # From where a piece starts to about where it should end.
 OFFSETS_AND_LINES = Types(Writable.LONG, Writable.TEXT)
 
 
@@ -49,7 +46,7 @@ class TextInput:
         return TEXTS if self._key_separator else OFFSETS_AND_LINES
 
     def cut(self, file: InputFile, aim: Aim) -> list[Piece]:
-        return cut_file(file, TextOptions(self._delimiter or b"\n"), aim)
+        return pieces_from(file, cut_at_delimiters(file, self._delimiter or b"\n", aim))
 
     def lines(self, piece: Piece, stop: threading.Event) -> Feed:
         """Yield just the lines, each ended by LF, which spares making pairs of them."""
@@ -75,16 +72,14 @@ class TextInput:
         """Return the decompressed bytes after any BOM, and the BOM's length."""
         if piece.start:
             return raw, 0
-        codec = codec_for(piece.file.path)
-        head, feed = peek(decompressed(raw, piece.file.name, codec, stop))
+        head, feed = peek(decoded_by_name(raw, piece.file, stop))
         if not head.startswith(codecs.BOM_UTF8):
             return feed, 0
         return chain(part_of(next(feed), len(codecs.BOM_UTF8)), feed), len(codecs.BOM_UTF8)
 
 
 def cut_by_lines(file: InputFile, lines_per_piece: int, lone_cr: int = LF) -> list[Piece]:
-    if codec_for(file.path) or file.size is None:
-        raise InputError(file.name, "NLineInputFormat needs a plain file, since it cuts by lines")
+    assert file.size is not None
     starts, passed, wanted = [0], 0, lines_per_piece
     raw = read_raw(Piece(file, 0, None), threading.Event())
     for block in in_memory(tidy_lines(raw, lone_cr, keeps_crlf=True)):

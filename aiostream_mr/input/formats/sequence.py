@@ -8,9 +8,9 @@ from aiostream_mr.errors import InputError
 from aiostream_mr.formats.pairs import Pairs, Types
 from aiostream_mr.formats.sequence_header import MAGIC, Fields, Header, read_header
 from aiostream_mr.formats.sequence_reader import read_body
-from aiostream_mr.input.marks import cut_where, find_in_file, read_bytes
+from aiostream_mr.input.cuts import at_multiples, cut_where, find_mark, pieces_from
 from aiostream_mr.input.pieces import Piece
-from aiostream_mr.input.raw import read_raw
+from aiostream_mr.input.raw import read_bytes, read_raw
 from aiostream_mr.storage.files import InputFile
 
 
@@ -31,9 +31,9 @@ def cut(file: InputFile, split_bytes: int) -> list[Piece]:
 
     def next_sync(least: int) -> int | None:
         # A block file has a marker right after its header, where a cut would gain nothing.
-        return find_in_file(file, header.sync, max(least, header.size + 1))
+        return find_mark(file, header.sync, max(least, header.size + 1))
 
-    return cut_where(file, split_bytes, next_sync)
+    return pieces_from(file, cut_where(file, at_multiples(split_bytes, file), next_sync))
 
 
 def read_pairs(piece: Piece, stop: threading.Event) -> Pairs:

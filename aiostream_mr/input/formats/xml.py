@@ -4,25 +4,25 @@ import re
 import threading
 from collections.abc import Generator
 from contextlib import closing
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 from aiostream_mr.blocks import BLOCK_BYTES, KIB, MAX_RECORD_BYTES, MIB, Blocks, Feed
 from aiostream_mr.errors import InputError, SettingsError
-from aiostream_mr.formats.codecs import codec_for
 from aiostream_mr.formats.one_line_kernel import copy_elements
 from aiostream_mr.formats.pairs import TEXTS, Pairs
 from aiostream_mr.formats.window import Window
 from aiostream_mr.formats.xml_kernel import copy_records
-from aiostream_mr.input.marks import cut_where, find_in_file, read_bytes
+from aiostream_mr.input.cuts import at_multiples, cut_where, find_mark, pieces_from
+from aiostream_mr.input.decoding import as_utf8, check_is_text, decoded_by_name, offset_note
 from aiostream_mr.input.pieces import Piece
-from aiostream_mr.input.raw import read_raw
-from aiostream_mr.input.text import decompressed, offset_note
+from aiostream_mr.input.raw import read_bytes, read_raw
+from aiostream_mr.input.records import RecordReader
 from aiostream_mr.storage.files import InputFile
 
 # How far a regular expression may look before and after its match.
 MARK_BYTES = 64 * KIB
-# Text that matches nothing is kept this long, since a begin mark may have started in it.
-BEGIN_BYTES = 16 * MIB
+MAX_PROLOG_BYTES = MIB
 CUT_ATTEMPTS = 100
 _CDATA_START, _CDATA_END = re.compile(rb"<!\[CDATA\["), re.compile(rb"\]\]>")
 _NO_END_MARK = "the record that starts here has no end mark"
@@ -49,9 +49,10 @@ class XmlRecords:
 
     def cut(self, file: InputFile, split_bytes: int) -> list[Piece]:
         # Only a scan from the start can tell whether a place is inside CDATA.
-        if self._patterns or file.size is None or codec_for(file.path):
+        if self._patterns or file.size is None:
             return [Piece(file, 0, None)]
-        return cut_where(file, split_bytes, lambda least: self._between_records(file, least))
+        next_cut = partial(self._between_records, file)
+        return pieces_from(file, cut_where(file, at_multiples(split_bytes, file), next_cut))
 
     def read_pairs(self, piece: Piece, stop: threading.Event) -> Pairs:
         return Pairs(self._read(piece, stop), TEXTS)
@@ -63,7 +64,7 @@ class XmlRecords:
         """
         begin, end = self._begin, self._end
         for _ in range(CUT_ATTEMPTS):
-            found = find_in_file(file, end, least)
+            found = find_mark(file, end, least)
             if found is None:
                 break
             after = found + len(end)
@@ -76,12 +77,14 @@ class XmlRecords:
 
     def _read(self, piece: Piece, stop: threading.Event) -> Blocks:
         with closing(read_raw(piece, stop)) as raw:
-            yield from self.pairs_in(raw, piece, stop)
+            feed = decoded_by_name(raw, piece.file, stop)
+            yield from self.pairs_in(
+                feed if piece.start else as_utf8(feed, piece.file.name, None), piece
+            )
 
-    def pairs_in(self, raw: Feed, piece: Piece, stop: threading.Event) -> Blocks:
-        name, codec = piece.file.name, codec_for(piece.file.path)
-        context = MARK_BYTES if self._patterns else 0
-        window = Window(decompressed(raw, name, codec, stop), piece.start)
+    def pairs_in(self, feed: Feed, piece: Piece) -> Blocks:
+        name, context = piece.file.name, MARK_BYTES if self._patterns else 0
+        window = Window(feed, piece.start)
         at, more = 0, True
         while more:
             # An open record is scanned again, so doubling keeps a long one's cost linear.
@@ -126,6 +129,30 @@ class XmlElements(XmlRecords):
             yield out[:filled]
 
 
+def _prolog_end(head: bytes) -> int:
+    """Return where a DOCTYPE at the start ends, or 0."""
+    comment, text = rb"<!--.*?-->|<\?.*?\?>", rb"\"[^\"]*\"|'[^']*'"
+    subset = rb"\[(?:%b|%b|[^\]\"'])*+\]" % (comment, text)
+    doctype = rb"(?s)(?:%b|[^<])*+<!DOCTYPE(?:%b|%b|[^>])*+>" % (comment, text, subset)
+    match = re.match(doctype, head)
+    return match.end() if match else 0
+
+
+def prolog_bytes(file: InputFile) -> int:
+    head = read_bytes(file, 0, MAX_PROLOG_BYTES)
+    check_is_text(head, file.name)
+    return _prolog_end(head)
+
+
+def without_prolog(feed: Feed) -> Feed:
+    """Blank out all up to the end of a DOCTYPE, in which a mark would be no record."""
+    reader = RecordReader(feed)
+    if size := _prolog_end(reader.peek(MAX_PROLOG_BYTES)):
+        reader.skip(size)
+        yield memoryview(bytes(size))
+    yield from reader.rest()
+
+
 def _compiled(mark: bytes) -> re.Pattern[bytes]:
     shown = mark.decode(errors="replace")
     try:
@@ -152,6 +179,16 @@ class _Finder:
         return self._span
 
 
+def _unmatched(begin: re.Pattern[bytes], data: memoryview, at: int, end: int, more: bool) -> _Rest:
+    """Keep text that has matched nothing, from wherever a begin mark may yet prove to start."""
+    if more and re.search(rb"[*+{]", begin.pattern):
+        prefix = re.match(rb"(?:[\w<>/:=\" -](?![?*{]))*", begin.pattern)
+        opening = prefix[0] if prefix and b"|" not in begin.pattern else b""
+        if found := re.compile(re.escape(opening)).search(data, at):
+            return _Rest(max(at, min(end, found.start())), "no begin mark is complete")
+    return _Rest(max(at, end))
+
+
 def _scan_patterns(
     begin: re.Pattern[bytes], end: re.Pattern[bytes], data: memoryview, at: int, more: bool
 ) -> _Scan:
@@ -168,7 +205,7 @@ def _scan_patterns(
                 break
             at = closed.end()
         elif after > settled:
-            rest = _Rest(max(at, min(start, settled - BEGIN_BYTES)))
+            rest = _unmatched(begin, data, at, min(start, settled), more)
             break
         elif record is None:
             record, at = start, after

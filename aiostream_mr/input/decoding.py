@@ -1,0 +1,151 @@
+"""From a file's stored bytes to tidy, LF-ended text. Nothing is read until it is asked for."""
+
+import codecs
+import re
+import threading
+from itertools import chain
+
+from aiostream_mr.blocks import Blocks, Feed, data_of, in_memory, part_of
+from aiostream_mr.errors import InputError, Stopped
+from aiostream_mr.formats.codecs import CODECS, Codec, CodecError, codec_for
+from aiostream_mr.formats.line_ends import (
+    cr_to_lf_if_no_lf,
+    delimiters_as_lf,
+    tidy_lines,
+    with_final_lf,
+)
+from aiostream_mr.formats.signatures import (
+    HEAD_BYTES,
+    TAR,
+    is_empty_tar,
+    packing_of,
+    refusal_as_text,
+    wide_encoding,
+)
+from aiostream_mr.input.options import ReadOptions
+from aiostream_mr.storage.files import InputFile
+
+MOST_LAYERS = 4  # Of compression, one inside another.
+# Web archives, Redis's protocol, and messages with HTTP's headers.
+_STATES_LENGTHS = rb"(?im)\A(WARC/\d|filedesc://|\*\d+\r\n\$\d+\r\n)|^Content-Length: *\d+\r$"
+
+
+def peek(feed: Feed) -> tuple[bytes, Feed]:
+    """Return the first bytes, and the whole feed with those in its first block."""
+    head = b""
+    for block in feed:
+        if head:
+            block = memoryview(head + data_of(block))
+        head = bytes(data_of(block)[:HEAD_BYTES])
+        # A first line of plain text need not wait for a slow producer.
+        line, is_ended, _ = head.partition(b"\n")
+        is_plain = is_ended and 0 not in line and not line.startswith((b"BZh", b"x"))
+        if len(head) == HEAD_BYTES or is_plain:
+            return head, chain([block], feed)
+    return head, part_of(memoryview(head), 0)
+
+
+def decoded(raw: Feed, name: str, codec: Codec | None, stop: threading.Event) -> Feed:
+    if codec is None:
+        yield from raw
+        return
+    try:
+        for block in codec.decode(in_memory(raw)):
+            if stop.is_set():
+                raise Stopped
+            yield block
+    except CodecError as error:
+        raise InputError(name, error.problem, error.offset) from None
+
+
+def unpacked(raw: Feed, name: str, stop: threading.Event) -> tuple[str, Feed]:
+    """Take off the compression that the bytes show. Also return the kind of archive inside."""
+    for layer in range(MOST_LAYERS + 1):
+        head, raw = peek(raw)
+        packing = packing_of(head, "" if layer else name)
+        if packing not in CODECS:
+            return TAR if is_empty_tar(head, name) else packing, raw
+        raw = decoded(raw, name, CODECS[packing], stop)
+    raise InputError(name, f"is compressed more than {MOST_LAYERS} times over")
+
+
+def decompressed(raw: Feed, name: str, stop: threading.Event) -> Feed:
+    archive, feed = unpacked(raw, name, stop)
+    if archive:
+        raise InputError(name, f"holds a {archive} archive; put .{archive} in its name")
+    yield from feed
+
+
+def decoded_by_name(raw: Feed, file: InputFile, stop: threading.Event) -> Feed:
+    """Hadoop goes by the suffix alone. A pipe has none, so there the bytes decide."""
+    if file.size is None and not codec_for(file.path):
+        return decompressed(raw, file.name, stop)
+    return decoded(raw, file.name, codec_for(file.path), stop)
+
+
+def offset_note(file: InputFile) -> str:
+    """Return what to add to a problem that was found in a file's decompressed bytes."""
+    is_packed = codec_for(file.path) if file.packing is None else file.packing
+    return " (the offset is in the decompressed data)" if is_packed else ""
+
+
+def states_lengths(head: bytes) -> bool:
+    """Tell whether records give their sizes in bytes, so that no byte may change."""
+    head = head[:HEAD_BYTES]
+    is_possible = b"\r" in head or head.startswith((b"WARC/", b"filedesc:"))
+    return is_possible and bool(re.search(_STATES_LENGTHS, head))
+
+
+def as_utf8(feed: Feed, name: str, encoding: str | None) -> Feed:
+    """Convert from an encoding. With none, refuse what plainly is not such text."""
+    if encoding:
+        yield from _transcoded(in_memory(feed), name, encoding)
+        return
+    head, feed = peek(feed)
+    check_is_text(head, name)
+    yield from feed
+
+
+def check_is_text(head: bytes, name: str) -> None:
+    if encoding := wide_encoding(head):
+        raise InputError(name, f"is {encoding[:6].upper()} text; add --encoding {encoding}")
+    if problem := refusal_as_text(head):
+        raise InputError(name, problem)
+
+
+def text_of(feed: Feed, name: str, options: ReadOptions) -> Feed:
+    """Tidy a file's decompressed bytes, from the first one."""
+    if options.encoding or not options.delimiter:
+        feed = as_utf8(feed, name, options.encoding)
+    if not options.delimiter:
+        head, feed = peek(feed)
+        if states_lengths(head):
+            yield from feed
+            return
+        if head.startswith(codecs.BOM_UTF8):
+            feed = chain(part_of(next(feed), len(codecs.BOM_UTF8)), feed)
+        feed = cr_to_lf_if_no_lf(feed)
+    yield from lf_ended(feed, name, options)
+
+
+def lf_ended(feed: Feed, name: str, options: ReadOptions) -> Feed:
+    """Tidy from the start of any record."""
+    if not options.delimiter:
+        return tidy_lines(feed)
+    if options.keeps_delimiter:
+        return with_final_lf(feed)
+    return with_final_lf(delimiters_as_lf(in_memory(feed), options.delimiter, name))
+
+
+def _transcoded(blocks: Blocks, name: str, encoding: str) -> Blocks:
+    decoder, seen = codecs.getincrementaldecoder(encoding)(), 0
+    try:
+        for data in chain(map(bytes, blocks), [b""]):
+            seen += len(data)
+            if text := decoder.decode(data, final=not data):
+                yield memoryview(text.encode())
+    except UnicodeDecodeError as error:
+        offset = seen - len(error.object) + error.start
+        raise InputError(name, f"is not valid {encoding}: {error.reason}", offset) from None
+    except UnicodeError as error:
+        raise InputError(name, f"is not valid {encoding}: {error}") from None
