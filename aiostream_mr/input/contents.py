@@ -33,7 +33,7 @@ class Planning(NamedTuple):
 
 
 def is_archive(file: InputFile) -> bool:
-    return (file.packing or "").endswith((TAR, ZIP))
+    return (file.packing or "").rpartition(" ")[2] in (TAR, ZIP)
 
 
 def is_plain(file: InputFile) -> bool:
