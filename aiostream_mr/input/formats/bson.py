@@ -8,6 +8,7 @@ from contextlib import closing
 from importlib.util import find_spec
 from typing import NamedTuple, TypeAlias
 
+import aiostream_mr
 from aiostream_mr.blocks import Blocks, Feed, in_memory
 from aiostream_mr.errors import InputError, MachineError, SettingsError
 from aiostream_mr.formats.bson_documents import Documents, not_bson
@@ -111,7 +112,7 @@ def _judged(output: Blocks, begun: list[tuple[int, Stretch]]) -> Blocks:
 
 def _worker() -> tuple[str, ...]:
     """It imports what this process would, whatever the job's variables and folder hold."""
-    home = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+    home = os.path.dirname(aiostream_mr.__path__[0])
     return sys.executable, "-I", "-S", "-c", _START, *map(os.path.abspath, sys.path), home
 
 
