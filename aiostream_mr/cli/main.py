@@ -1,5 +1,6 @@
 """The entry point. Each command's module is imported only when it is the one to run."""
 
+import errno
 import gc
 import os
 import sys
@@ -52,6 +53,14 @@ def dispatch(words: list[str]) -> int:
     return status
 
 
+def _is_out_of_memory(error: Exception) -> bool:
+    """An import that runs out of memory fails in one of several ways."""
+    if isinstance(error, OSError):
+        return error.errno == errno.ENOMEM
+    signs = "failed to map", "error return without exception set"
+    return isinstance(error, MemoryError) or any(sign in str(error) for sign in signs)
+
+
 def main() -> None:
     try:
         status = dispatch(sys.argv[1:])
@@ -64,8 +73,8 @@ def main() -> None:
     except JobError as error:
         say(f"aiomr: {error}")
         status = BAD_USAGE if isinstance(error, SettingsError) else FAILED
-    except (MemoryError, ImportError) as error:
-        if isinstance(error, ImportError) and "failed to map" not in str(error):
+    except (MemoryError, ImportError, OSError, SystemError) as error:
+        if not _is_out_of_memory(error):
             raise
         say(f"aiomr: {OUT_OF_MEMORY}")
         status = FAILED

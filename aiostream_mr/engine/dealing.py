@@ -13,6 +13,7 @@ from aiostream_mr.engine.threads import offload, task_group
 from aiostream_mr.formats.lines import at_most
 from aiostream_mr.input.chunks import Chunker
 from aiostream_mr.input.pieces import Split, Stream
+from aiostream_mr.storage.files import ITERABLE
 
 
 async def deal(
@@ -26,7 +27,8 @@ async def deal(
     on_filled is called from a thread, with the share of the file that went into the chunk.
     Both are given the chunk's number.
     """
-    data, channel, stop, source = site.job.data, Channel(), threading.Event(), None
+    data = site.job.data if stream.file == ITERABLE else None  # A step may have files as well.
+    channel, stop, source = Channel(), threading.Event(), None
     if isinstance(data, AsyncIterable):
         source = at_most(BLOCK_BYTES, channel.blocks_in_thread(stop))
     elif data is not None:
