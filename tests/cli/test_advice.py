@@ -1,6 +1,7 @@
 """The summary's advice, from made-up events."""
 
 import pytest
+from support import write
 
 from aiostream_mr import Job
 from aiostream_mr.blocks import GIB, MIB
@@ -20,6 +21,15 @@ from aiostream_mr.events import (
 
 WORKERS = 4
 EVEN = [("in, bytes 0 to 9", 64 * MIB, 1)] * WORKERS
+
+
+@pytest.fixture(autouse=True)
+def inputs(here):
+    """A hint looks at the file that it is about."""
+    rows = "12,34\n" * 50
+    write("tiny", rows), write("big.txt", rows), write("big.csv", rows)
+    write("named.csv", "id,n\n" + rows)
+    write("reads.fq", "".join(f"@r{number}\nACGT\n+\nIIII\n" for number in range(50)))
 
 
 def events(maps=EVEN, reduces=(0.1,), hottest=0.01, spilled=0):
@@ -56,9 +66,8 @@ def history_of(*steps):
         ({"reduces": [9, 1, 1, 1], "hottest": 0.7}, {"reducers": 4}, "the key 'the'"),
         ({"spilled": GIB}, {}, "--memory"),
         ({"maps": [("tiny", 90, 0.02)] * 999}, {}, "--pack-files"),
-        ({"maps": [("big.txt", 80 * MIB, 9)]}, {"split_size": None}, "Try --split-size 10M"),
+        ({"maps": [("big.txt", 80 * MIB, 9)]}, {"split_size": None}, "try --split-size 10M"),
         ({"maps": [("big.txt", 30 * MIB, 9)]}, {"dialect": object}, "-D mapreduce.job.maps=8"),
-        ({"maps": [("big.csv.gz", 80 * MIB, 9)]}, {}, "--header, or with --split-size 10M"),
     ],
 )
 def test_what_cost_time_gets_one_hint(shape, settings, expected):
@@ -78,6 +87,9 @@ def test_what_cost_time_gets_one_hint(shape, settings, expected):
         ({"maps": [("tiny", 90, 0.002)] * 99}, {}),
         ({"maps": [("tiny", 90, 0.02)] * 999}, {"header": True}),
         ({"maps": [("big.csv", 80 * MIB, 0.5)]}, {}),
+        ({"maps": [("named.csv", 80 * MIB, 9)]}, {}),  # It was told of --header at the start.
+        ({"maps": [("named.csv", 90, 0.02)] * 999}, {}),
+        ({"maps": [("reads.fq", 30 * MIB, 9)]}, {"dialect": object}),
         ({"maps": [("stdin, bytes 0 to 9 of its text", MIB, 9)]}, {}),
     ],
 )

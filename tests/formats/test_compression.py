@@ -8,11 +8,12 @@ import pytest
 
 from aiostream_mr.blocks import BLOCK_BYTES
 from aiostream_mr.errors import SettingsError
-from aiostream_mr.formats.codecs import CODECS, CodecError, codec_for, codec_named
+from aiostream_mr.formats.codecs import CodecError, codec_for, codec_named
 from aiostream_mr.formats.lines import at_most
 
 TEXT = b"".join(b"line %d\n" % number for number in range(60))
-each_codec = pytest.mark.parametrize("codec", CODECS, ids=lambda codec: codec.name)
+WITH_CHECKSUMS = [codec_named(name) for name in ("gzip", "bzip2", "xz", "zstd")]
+each_codec = pytest.mark.parametrize("codec", WITH_CHECKSUMS, ids=lambda codec: codec.name)
 
 
 def through(stage, data, block_bytes=BLOCK_BYTES):
@@ -74,6 +75,7 @@ def test_damage_never_gives_wrong_bytes(codec):
 def test_only_legal_padding_passes():
     gz, xz = gzip.compress(TEXT), lzma.compress(TEXT)
     assert through(codec_named("gz").decode, gz + bytes(7), 3) == TEXT
+    assert through(codec_named("bz2").decode, bz2.compress(TEXT) + bytes(7), 3) == TEXT
     assert through(codec_named("xz").decode, (xz + bytes(8)) * 2, 3) == TEXT * 2
     for archive in (xz + bytes(3), xz + bytes(2) + xz + bytes(2)):
         with pytest.raises(CodecError, match="padding"):

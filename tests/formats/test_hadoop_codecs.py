@@ -13,7 +13,7 @@ from aiostream_mr.errors import InputError
 from aiostream_mr.formats.codecs import CodecError, codec_for, codec_named
 from aiostream_mr.formats.hadoop_codecs import HADOOP_CODECS
 from aiostream_mr.formats.lines import at_most
-from aiostream_mr.input.text import decompressed
+from aiostream_mr.input.decoding import decoded
 
 RAW = {
     "snappy": lambda data: bytes(cramjam.snappy.compress_raw(data)),
@@ -29,7 +29,7 @@ def encode(name, data, step=100_000):
 
 
 def decode(name, data, step=100_000):
-    return b"".join(decompressed(at_most(step, [data]), "in", codec_named(name), threading.Event()))
+    return b"".join(decoded(at_most(step, [data]), "in", codec_named(name), threading.Event()))
 
 
 def block(name, *parts):
@@ -88,12 +88,12 @@ def test_damage_is_located_and_allocates_little(name):
         damaged = bytearray(data)
         damaged[rng.randrange(rng.choice([10, len(data)]))] ^= rng.randrange(1, 256)
         try:
-            decoded = decode(name, data + damaged)
+            plain = decode(name, data + damaged)
         except InputError as error:
             assert len(data) <= error.offset <= 2 * len(data)
             refused += 1
         else:  # Only deflate has a checksum.
-            assert decoded == 2 * SAMPLE if name == "deflate" else len(decoded) == 2 * len(SAMPLE)
+            assert plain == 2 * SAMPLE if name == "deflate" else len(plain) == 2 * len(SAMPLE)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert refused > 250 and peak < 4_000_000

@@ -15,6 +15,7 @@ MEAN = "awk '{s[$1] += $2; n[$1]++} END {for (k in s) print k \"\\t\" s[k] / n[k
 TALLY = "awk '{s[$1] += $2} END {for (k in s) print k \"\\t\" s[k]}'"
 FIRST = "awk '!seen[$1]++'"
 SKIP = "tail -n +2"
+CUT = "--split-size", "1M"  # Otherwise a mapper that goes by positions keeps its file whole.
 
 
 def check(*words, found=(), **options):
@@ -59,7 +60,7 @@ def test_a_dependence_is_put_down_to_its_cause(dash, job, finding, example):
     words = [
         word for flag, value in {"input": "in", **job}.items() for word in (dash + flag, value)
     ]
-    assert example in check(*words, found=found)
+    assert example in check(*words, *(CUT if dash == "--" else ()), found=found)
 
 
 def test_a_combiner_that_cannot_run_twice():
@@ -90,6 +91,13 @@ def test_settings_that_protect_a_job_are_not_findings():
     check(*hadoop, "-numReduceTasks", 3, found=["several reducers"])
 
 
+def test_a_mapper_that_keeps_its_file_whole_is_not_a_finding():
+    write("in", ROWS)
+    job = ["--input", "in", "--mapper", "tail -n +2"]
+    assert "settings rule out" in check(*job)
+    check(*job, *CUT, found=["other splits"])
+
+
 def test_packed_files_are_tried():
     write("in/a.csv", ROWS), write("in/b.csv", ROWS)
     check("--input", "in", "--mapper", SKIP, "--pack-files", found=["packed files"])
@@ -111,8 +119,9 @@ def test_endless_input_ends():
 
 
 def test_records_of_several_lines_stay_whole():
-    job = ["--record-delimiter", ";", "--mapper", "paste - -"]
-    assert "9 records" in check(*job, stdin=b"a\nb;" * 9)
+    mapper = "--mapper", "awk -v RS= '{print $1, $2}'"
+    assert "9 records" in check("--record-delimiter", r"\n\n", *mapper, stdin=b"a\nb\n\n" * 9)
+    assert "9 records" in check("--record-start", "a", *mapper, stdin=b"a\nb\n\n" * 9)
 
 
 @pytest.mark.parametrize("dash", ["--", "-"])
@@ -132,7 +141,7 @@ def test_a_signal_leaves_nothing():
 
 
 def test_examples_stay_text():
-    report = check("--mapper", SKIP, stdin=b"\x1b[2J\xff\n" * 4, found=["other splits"])
+    report = check("--mapper", SKIP, *CUT, stdin=b"\x1b[2J\xff\n" * 4, found=["other splits"])
     assert "\\x1b[2J\\xff" in report
 
 

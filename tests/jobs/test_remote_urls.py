@@ -1,6 +1,7 @@
 """URLs that need no S3: HTTP, archives, fsspec's memory, and what is refused."""
 
 import gzip
+import itertools
 import pickle
 import sys
 import threading
@@ -18,9 +19,10 @@ from aiostream_mr import Job
 from aiostream_mr.engine import remote_output
 from aiostream_mr.engine.execution import execute
 from aiostream_mr.errors import InputError, SettingsError, Stopped, TaskFailed
-from aiostream_mr.input.cuts import cut_file
+from aiostream_mr.input.cuts import cut_at_delimiters, cut_text, pieces_from
 from aiostream_mr.input.finding import find_inputs
-from aiostream_mr.input.pieces import Piece, TextOptions
+from aiostream_mr.input.layout import Layout
+from aiostream_mr.input.pieces import Piece
 from aiostream_mr.input.raw import read_raw
 
 MEMORY = fsspec.filesystem("memory")
@@ -60,13 +62,26 @@ def test_a_read_that_hangs_can_be_stopped(url, monkeypatch):
     release.set()
 
 
-def test_cuts_are_searched_for_together_and_fall_on_record_ends(url, monkeypatch):
-    (file,), together = find_inputs([url], "."), threading.Barrier(4)
+@pytest.mark.parametrize("as_lines", [True, False])
+def test_cuts_are_searched_for_together_and_fall_on_record_ends(url, monkeypatch, as_lines):
+    (file,), together = find_inputs([url], "."), threading.Barrier(7)
+    step, reads = len(CONTENT) // 9 + 1, itertools.count()
+
+    def aim(start):
+        return start + step
+
+    def answer(content):
+        if next(reads) > as_lines:  # Any look at the start, and the first search, come alone.
+            together.wait(5)
+        return content
+
     with monkeypatch.context() as patch:
-        patch_reads(patch, lambda content: (together.wait(5), content)[-1])
-        step = len(CONTENT) // 9 + 1
-        pieces = cut_file(file, TextOptions(b"\n"), lambda start: start + step)
-    contents = list(map(read, pieces))
+        patch_reads(patch, answer)
+        if as_lines:
+            starts = cut_text(file, Layout(), 0, aim, threading.Event())
+        else:
+            starts = cut_at_delimiters(file, b"\n", aim)
+    contents = list(map(read, pieces_from(file, starts)))
     assert len(contents) == 9 and all(content.endswith(b"\n") for content in contents)
     assert b"".join(contents) == CONTENT
 

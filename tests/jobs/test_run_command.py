@@ -45,11 +45,15 @@ def test_map_only_output_is_in_input_order_whichever_task_ends_first(source):
     assert b"".join(parts()) == NUMBERS and len(parts()) > 10
 
 
-def test_a_header_starts_every_split_or_is_dropped():
+def test_a_header_starts_every_split_and_counts_once():
     write("in.csv", b"name\n" + NUMBERS)
     flags = "--input", "in.csv", "--header", "--split-size", "50K"
-    assert set(run(*flags, "--mapper", "head -1").stdout.split()) == {b"name"}
-    assert run(*flags, "--reducers", "0").stdout == NUMBERS
+    assert run(*flags, "--mapper", "head -1 | tee -a firsts").stdout == b"name\n"
+    with open("firsts") as file:
+        firsts = file.read().split()
+    assert set(firsts) == {"name"} and len(firsts) > 5
+    assert run(*flags, "--reducers", "0").stdout == b"name\n" + NUMBERS
+    assert run(*flags, "--reducer", "sort -n").stdout == NUMBERS
 
 
 def test_delimiters_and_encodings():

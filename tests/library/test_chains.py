@@ -43,9 +43,10 @@ async def test_parts_are_read_exactly_and_own_inputs_as_usual(compress, own):
     write("own", b"\xef\xbb\xbfhead\r\nz\r\n")
     mapper = "cat data; echo side > ${mapreduce_task_output_dir#file:}/part-side"
     first = step(inputs=b"x", mapper=mapper, reducers=0, compress=compress)
-    second = step(inputs=own, header=bool(own), reducers=0, split_size=2)
+    second = step(inputs=own, header=bool(own), mapper="cat", reducers=0, split_size=2)
     async with stream([first, second]) as lines:
-        assert b"".join([line async for line in lines]) == written + (b"z\n" if own else b"")
+        output = b"".join([line async for line in lines])
+    assert output == written + (b"head\nz\n" if own else b"")
 
 
 def test_an_empty_output_is_an_input():
@@ -151,7 +152,7 @@ def test_the_interrupted_step_resumes_unless_its_input_is_in_doubt(is_damaged, i
 
 
 def test_a_job_file_has_defaults_that_flags_and_steps_override():
-    write("in", "head\nx\n")
+    write("in", "head\tn\nx\t1\n")
     toml = """\ufeffinput = "in"
         output = "unused"
         header = true
@@ -165,7 +166,7 @@ def test_a_job_file_has_defaults_that_flags_and_steps_override():
         env = ["C=step"]"""
     write("jobs/job.toml", toml)
     aiomr("run", "--job", "jobs/job.toml", "--output", "out", "--env", "B=flag", "--env", "C=flag")
-    assert parts() == [b"x\ntop flag step\n"] and entries() == ["in", "jobs", "out"]
+    assert parts() == [b"head\tn\nx\t1\ntop flag step\n"] and entries() == ["in", "jobs", "out"]
 
 
 def test_only_a_single_job_offers_a_replay():

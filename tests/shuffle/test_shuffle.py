@@ -11,7 +11,7 @@ from aiostream_mr.errors import MachineError, SettingsError
 from aiostream_mr.shuffle import merge_kernel
 from aiostream_mr.shuffle.budget import MemoryBudget
 from aiostream_mr.shuffle.merge import Merge
-from aiostream_mr.shuffle.ordering import FieldOrdering, TabOrdering
+from aiostream_mr.shuffle.ordering import FieldOrdering, Fields, TabOrdering
 from aiostream_mr.shuffle.partition import Runs, choose_cuts, cut_runs
 from aiostream_mr.shuffle.runs import RunStore, Slice
 from aiostream_mr.shuffle.sort_keys import keep_groups_together, parse_sort
@@ -157,7 +157,7 @@ def test_sort_options_mean_what_gnu_sort_means(tmp_path, options, separator):
     env = {**os.environ, "LC_ALL": "C"}
     expected = subprocess.run(command, input=text(lines), capture_output=True, env=env, check=True)
 
-    ordering = FieldOrdering(parse_sort(options), separator, 0)
+    ordering = FieldOrdering(parse_sort(options), Fields(separator), 0)
     assert Shuffle(tmp_path, 60_000, ordering).add(lines).merged() == expected.stdout
 
 
@@ -168,13 +168,14 @@ def test_sort_options_mean_what_gnu_sort_means(tmp_path, options, separator):
 def test_a_group_goes_to_one_partition(tmp_path, options, fields):
     lines = [line + b"," * fields for line in random_rows(1, b",")]
     keys, group_keys = keep_groups_together(parse_sort(options), fields)
-    parts = Shuffle(tmp_path, 2**28, FieldOrdering(keys, b",", group_keys)).add(lines).parts(6)
+    ordering = FieldOrdering(keys, Fields(b","), group_keys)
+    parts = Shuffle(tmp_path, 2**28, ordering).add(lines).parts(6)
 
     groups = [
         {tuple(line.split(b",")[:fields]) for line in part.split(b"\n")[:-1]} for part in parts
     ]
     assert len(parts) == 6 and sum(map(len, groups)) == len(set().union(*groups))
-    ungrouped = FieldOrdering(parse_sort(options), b",", 0)
+    ungrouped = FieldOrdering(parse_sort(options), Fields(b","), 0)
     assert b"".join(parts) == Shuffle(tmp_path, 2**28, ungrouped).add(lines).merged()
 
 

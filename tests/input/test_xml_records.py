@@ -8,9 +8,9 @@ import threading
 import pytest
 
 from aiostream_mr.errors import InputError, SettingsError
-from aiostream_mr.input import raw
 from aiostream_mr.input.formats import xml as xml_records
 from aiostream_mr.input.formats.xml import XmlRecords
+from aiostream_mr.storage import reading
 from aiostream_mr.storage.files import InputFile
 
 both_ways = pytest.mark.parametrize("slow", [False, True])
@@ -50,7 +50,7 @@ def oracle(data, begin, end):
 @both_ways
 def test_overlapping_marks_give_the_same_records_however_the_input_is_cut(store, monkeypatch, slow):
     rng, were_cut, refused = random.Random(5), 0, 0
-    monkeypatch.setattr(raw, "BLOCK_BYTES", 3)
+    monkeypatch.setattr(reading, "BLOCK_BYTES", 3)
     monkeypatch.setattr(xml_records, "MARK_BYTES", 9)
     for _ in range(400):
         begin, end, data = (bytes(rng.choices(b"abc", k=rng.randint(1, n))) for n in (3, 3, 80))
@@ -76,7 +76,7 @@ def test_partial_matches_long_records_and_compression_lose_nothing(store, slow):
 
 def test_slow_marks_are_patterns_that_do_not_count_in_cdata(store, monkeypatch):
     rng, reader = random.Random(6), XmlRecords(rb"<p( \w+)?>", rb"</p\s*>", True)
-    monkeypatch.setattr(raw, "BLOCK_BYTES", 5)
+    monkeypatch.setattr(reading, "BLOCK_BYTES", 5)
     monkeypatch.setattr(xml_records, "MARK_BYTES", 12)
     fillers = [b"", b"x" * 30, b"]]>", b"<![CDATA[<p></p>]]>", b"<![CDATA[%s</p>]]]>" % bytes(40)]
     for _ in range(200):

@@ -12,6 +12,7 @@ from aiostream_mr.formats.lines import at_most
 from aiostream_mr.formats.pairs import Pairs, Types, Writable
 from aiostream_mr.formats.sequence_writer import write_pairs
 from aiostream_mr.input.formats.lines import line_format
+from aiostream_mr.input.options import ReadOptions
 from aiostream_mr.input.pieces import Piece
 from aiostream_mr.storage.files import ITERABLE
 
@@ -20,7 +21,7 @@ XML = b"""<?xml version="1.0"?><!DOCTYPE rows>
 <row id="1>" note='</row>' /><![CDATA[<row>]]> 1 < 2
 <row
 ><row>inner</row><![CDATA[</row>]]></row ></rows>"""
-ROWS = b"""<row>a  b</row>
+ROWS = b"""<row>a b</row>
 <row id="1>" note='</row>' />
 <row ><row>inner</row><![CDATA[</row>]]></row >
 """
@@ -33,7 +34,7 @@ def in_a_new_folder(tmp_path, monkeypatch):
 
 def read(name, data, block_bytes):
     piece, stop = Piece(ITERABLE, 0, None), threading.Event()
-    records = line_format(name).open(at_most(block_bytes, [data]), piece, stop)
+    records = line_format(name).open(at_most(block_bytes, [data]), piece, ReadOptions(name), stop)
     return b"".join(map(bytes, records.rest()))
 
 
@@ -100,9 +101,9 @@ def test_nline_gives_each_task_its_lines():
 @pytest.mark.parametrize(
     ("words", "status", "problem"),
     [
-        (["parquet"], 2, "must be text, bson"),
-        (["nline:0"], 2, "must be text, bson"),
-        (["xml:<a>"], 2, "must be text, bson"),
+        (["parquet"], 2, "must be text, csv"),
+        (["nline:0"], 2, "must be text, csv"),
+        (["xml:<a>"], 2, "must be text, csv"),
         (["bson", "--header"], 2, "--header cannot be used"),
         (["auto", "--encoding", "latin1"], 2, "--encoding cannot be used"),
         (["xml:a", "--record-delimiter", ";"], 2, "--record-delimiter cannot be used"),

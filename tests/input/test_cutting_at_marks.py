@@ -1,7 +1,7 @@
 import random
 import threading
 
-from aiostream_mr.input.marks import cut_where
+from aiostream_mr.input.cuts import at_multiples, cut_where
 from aiostream_mr.storage.files import InputFile
 
 LOCAL = InputFile("in", "in", 1000)
@@ -9,7 +9,7 @@ REMOTE = LOCAL._replace(remote=object())  # The searches below read nothing.
 
 
 def starts(file, split_bytes, next_cut):
-    return [piece.start for piece in cut_where(file, split_bytes, next_cut)]
+    return cut_where(file, at_multiples(split_bytes, file), next_cut)
 
 
 def test_a_remote_file_is_cut_where_a_local_one_is():
