@@ -6,9 +6,9 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from importlib.util import find_spec
+from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-import aiostream_mr
 from aiostream_mr.blocks import Blocks, Feed, in_memory
 from aiostream_mr.errors import InputError, MachineError, SettingsError
 from aiostream_mr.formats.bson_documents import Documents, not_bson
@@ -112,7 +112,7 @@ def _judged(output: Blocks, begun: list[tuple[int, Stretch]]) -> Blocks:
 
 def _worker() -> tuple[str, ...]:
     """It imports what this process would, whatever the job's variables and folder hold."""
-    home = os.path.dirname(aiostream_mr.__path__[0])
+    home = str(Path(__file__).parents[3])
     return sys.executable, "-I", "-S", "-c", _START, *map(os.path.abspath, sys.path), home
 
 
