@@ -130,12 +130,15 @@ def examined(
             return [file]
         from aiostream_mr.input.archives import zip_members
 
-        members = zip_members(file, planning.notice)
-        return [
-            each
-            for member in members
-            for each in (look(member) if needs_look(member) else [member])
-        ]
+        return [each for member in zip_members(file, planning.notice) for each in look_in(member)]
+
+    def look_in(member: InputFile) -> list[InputFile]:
+        try:
+            return look(member) if needs_look(member) else [member]
+        except InputError:
+            if not bad_files.allowed:
+                raise
+            return [member]  # Reading it through will leave it out, and not the whole zip.
 
     unsure = dict.fromkeys(filter(needs_look, files))
     seen = bad_files.sift(list(unsure), look, max(planning.workers, LEAST_THREADS))
