@@ -61,4 +61,9 @@ class JoinDialect(LineDialect):
             record_start=None,
             record_lines=None,
         )
-        return [*((file, exact) for file in self._parts), *((file, self.options) for file in own)]
+        parts, others = (
+            [(file, exact) for file in self._parts],
+            [(file, self.options) for file in own],
+        )
+        has_header_on_top = self.options.shows_header and self.options.is_map_only
+        return others + parts if has_header_on_top else parts + others

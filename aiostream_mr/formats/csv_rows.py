@@ -21,7 +21,7 @@ def folded(blocks: Blocks, separator: bytes) -> Blocks:
     if scanner.is_quoted:
         raise RecordError(
             "a quoted CSV field is never closed. If quotes are only text here, "
-            "add --input-format text"
+            "sort the lines by adding --mapper cat"
         )
 
 

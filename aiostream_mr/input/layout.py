@@ -94,7 +94,8 @@ def layout_of(sample: bytes, name: str, options: ReadOptions, header: bytes = b"
         layout = layout._replace(stays_whole="")
     if used := options.positions:
         is_safe = used.reach <= header.count(b"\n") and not layout.record_lines % used.period
-        return layout if is_safe or layout.stays_whole else Layout("positions")
+        if not (is_safe or layout.stays_whole):
+            return layout._replace(stays_whole="positions")
     return layout
 
 
@@ -191,6 +192,8 @@ def _opening(line: bytes, text: bytes) -> tuple[bytes, bool]:
     opening = word[0] if word and word[0].strip() else line[:1]
     pattern = rb"\d+".join(map(re.escape, re.split(rb"\d+", opening)))
     times = len(re.findall(rb"\n" + pattern, text))
+    if not times and opening[:1] in b"[<%*+=":  # As before the name of a section.
+        return re.escape(opening[:1]), False
     # A tag in capitals marks an entry even if the sample is too short to show the next.
     is_tag = bool(re.match(rb"[A-Z]{2,}(?:  |:\S)", line))
     is_word = bool(re.fullmatch(rb"[A-Za-z][a-z]*\s?|\d+|\W", opening))

@@ -140,14 +140,25 @@ def _are_names(table: Table, number: int, follows_comments: bool) -> bool:
     body = [table.fields(row) for row in table.rows[number + 1 :] if row.strip()]
     if not any(row) or not all(re.fullmatch(_NAME, field) for field in row if field):
         return False
-    return not body or _differs(row, body) or (not follows_comments and _could_be_names(row, body))
+    may_be_words = bool(table.separator) or not follows_comments
+    return not body or _differs(row, body) or (may_be_words and _could_be_names(row, body))
 
 
 def _differs(row: list[bytes], body: list[list[bytes]]) -> bool:
     """Tell whether some field of the row lacks what the values below it have in common."""
+    if _counts_up(row) and _share(body, _counts_up) < 1 / 10:
+        return True
     alike = [fields for fields in body if len(fields) == len(row)]
     columns = zip(row, *alike, strict=True) if alike else ()
     return any(_stands_out(value, column) for value, *column in columns)
+
+
+def _counts_up(row: list[bytes]) -> bool:
+    """Columns are often named for years, or numbered from 0 by pandas."""
+    numbers = [int(field) for field in row if field.isdigit() and len(field) <= 4]
+    if len(numbers) < max(2, len(row) - 4) or not (numbers[0] == 0 or 1800 < numbers[0] < 2200):
+        return False
+    return numbers == list(range(numbers[0], numbers[0] + len(numbers)))
 
 
 def _stands_out(value: bytes, column: Sequence[bytes]) -> bool:
@@ -176,7 +187,7 @@ def _lacks_digits(value: bytes, column: Sequence[bytes]) -> bool:
 def _could_be_names(row: list[bytes], body: list[list[bytes]]) -> bool:
     """Words above other words show no difference, and may still be names."""
     is_named = all(re.fullmatch(_NAME, field) for field in row) and len(set(row)) == len(row)
-    has_value = any(_has_digit(field) and field[:1].isalpha() for field in row)
+    has_value = any(map(_has_digit, row))
     columns = zip(row, *(fields for fields in body if len(fields) == len(row)), strict=True)
     return is_named and not has_value and not any(name in rest for name, *rest in columns)
 
