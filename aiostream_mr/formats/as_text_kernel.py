@@ -20,13 +20,11 @@ from aiostream_mr.inline.pairs import (
 from aiostream_mr.inline.primitives import Bytes, Size, bytes_of
 from aiostream_mr.inline.typed_codes import CODE_BOOLEAN, CODE_DOUBLE, CODE_FLOAT, CODE_STRING
 from aiostream_mr.inline.typed_items import fixed_width, holds_bytes
-from aiostream_mr.inline.words import load_big32, store_big32
+from aiostream_mr.inline.words import SPACE, load_big32, store_big32
 
 # What comes back in place of a position when an item was not written.
 NO_ROOM: Final = -1
 NEEDS_PYTHON: Final = -2
-
-SPACE: Final = 32
 
 
 @cython.cfunc

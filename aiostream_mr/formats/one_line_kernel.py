@@ -6,9 +6,8 @@ import cython
 
 from aiostream_mr.inline.pairs import PAIR_OVERHEAD, put_item, read_pair
 from aiostream_mr.inline.primitives import Bytes, Size, bytes_of, compare, find_byte
-from aiostream_mr.inline.words import CR, LF, QUOTE, store_big32
+from aiostream_mr.inline.words import CR, LF, QUOTE, SPACE, store_big32
 
-SPACE: Final = 32
 BANG: Final = 33
 SINGLE_QUOTE: Final = 39
 DASH: Final = 45

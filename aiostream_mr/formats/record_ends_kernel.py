@@ -6,7 +6,7 @@ import cython
 
 from aiostream_mr.inline.primitives import Bytes, Size, bytes_of, copy, find_byte
 from aiostream_mr.inline.search import find_text
-from aiostream_mr.inline.words import CR, LF, QUOTE
+from aiostream_mr.inline.words import CR, LF, QUOTE, SPACE
 
 # A vertical tab, which follows LF, starts the pairs that stand for both. So their order stays.
 FOLD: Final = 11
@@ -138,7 +138,7 @@ def delimiters_to_lf(
 class RowScanner:
     """Finds the LFs that end records, which are either CSV rows or so many lines each.
 
-    As in RFC 4180, a quote opens a field only at its start. Elsewhere it is text, as in 5" disk.
+    A quote opens a field only at its start, or after spaces there. It is text in 5" disk.
     """
 
     separator: Size
@@ -211,8 +211,11 @@ class RowScanner:
     def follow_quotes(self, data: Bytes, at: Size, end: Size) -> cython.void:
         while at < end:
             quote: Size = find_byte(data, at, end, QUOTE)
-            if quote > at:
-                self.may_open = data[quote - 1] == self.separator or data[quote - 1] == LF
+            before: Size = quote
+            while before > at and data[before - 1] == SPACE != self.separator:
+                before -= 1
+            if before > at:
+                self.may_open = data[before - 1] == self.separator or data[before - 1] == LF
             if quote == end:
                 break
             # A doubled quote closes the field and opens it again.

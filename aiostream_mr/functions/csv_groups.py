@@ -14,7 +14,7 @@ class CsvReducing:
     def __init__(self, blocks: Iterator[bytes], separator: bytes, fields: int) -> None:
         self._blocks, self._separator, self._fields = blocks, separator, fields
         mark = re.escape(separator)
-        self._field = re.compile(rb'(?:"((?:[^"]|"")*+)")?([^%b]*)%b?' % (mark, mark))
+        self._field = re.compile(rb'(?: *"((?:[^"]|"")*+)")?([^%b]*)%b?' % (mark, mark))
         self.current: str | None = None  # The key, for error messages.
 
     def run(self, function: Callable[..., object], emit: Callable[[object], None]) -> None:

@@ -19,6 +19,7 @@ GOLDEN: Final = 0x9E3779B97F4A7C15
 TAB: Final = 9
 LF: Final = 10
 CR: Final = 13
+SPACE: Final = 32
 QUOTE: Final = 34
 # Buffers that kernels own end in this many spare bytes, so that short copies need no exact size.
 PADDING: Final = 64

@@ -11,6 +11,7 @@ from typing import TypeAlias
 from aiostream_mr.blocks import KIB, MIB, Feed, data_of
 from aiostream_mr.errors import Stopped
 from aiostream_mr.input.boundaries import Boundaries
+from aiostream_mr.input.decoding import has_cr_line_ends
 from aiostream_mr.input.layout import SAMPLE_BYTES, Layout
 from aiostream_mr.input.pieces import Piece
 from aiostream_mr.input.raw import read_bytes, read_raw
@@ -97,7 +98,7 @@ def cut_text(
 ) -> list[int] | None:
     """Return where pieces start, or None if the file is better read once, from its start."""
     head = read_bytes(file, 0, SAMPLE_BYTES)
-    if b"\n" not in head and b"\r" in head:
+    if has_cr_line_ends(head):
         return None
     body = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
     if header_lines:
@@ -137,7 +138,8 @@ def _is_unquoted(file: InputFile, layout: Layout, start: int, cut: int) -> bool:
     before = read_bytes(file, max(start, cut - 2 * SAMPLE_BYTES), cut)
     last_row = before.rstrip(b"\r\n").rpartition(b"\n")[2]
     is_row = last_row.count(layout.quoted_after) == layout.width - 1
-    return is_row and layout.quoted_after + b'"' not in before and b'\n"' not in b"\n" + before
+    openings = b'\n"', layout.quoted_after + b'"', layout.quoted_after + b' "'
+    return is_row and not any(opening in b"\n" + before for opening in openings)
 
 
 def _windows(file: InputFile, start: int, stop: threading.Event) -> Feed:

@@ -9,6 +9,7 @@ from aiostream_mr.blocks import Blocks, Feed, data_of, in_memory, part_of
 from aiostream_mr.errors import InputError, Stopped
 from aiostream_mr.formats.codecs import CODECS, Codec, CodecError, codec_for
 from aiostream_mr.formats.line_ends import (
+    LF,
     cr_to_lf_if_no_lf,
     delimiters_as_lf,
     tidy_lines,
@@ -96,6 +97,11 @@ def states_lengths(head: bytes) -> bool:
     return is_possible and bool(re.search(_STATES_LENGTHS, head))
 
 
+def has_cr_line_ends(head: bytes) -> bool:
+    first_cr = head.find(b"\r", 0, len(head) - 1)
+    return first_cr >= 0 and b"\n" not in head[: first_cr + 2]
+
+
 def as_utf8(feed: Feed, name: str, encoding: str | None) -> Feed:
     """Convert from an encoding. With none, refuse what plainly is not such text."""
     if encoding:
@@ -124,6 +130,10 @@ def text_of(feed: Feed, name: str, options: ReadOptions) -> Feed:
             return
         if head.startswith(codecs.BOM_UTF8):
             feed = chain(part_of(next(feed), len(codecs.BOM_UTF8)), feed)
+        # Excel for old Macs ends rows with CR, and keeps LF for the lines of a cell.
+        if options.reads_csv(name) and has_cr_line_ends(head):
+            yield from tidy_lines(feed, LF)
+            return
         feed = cr_to_lf_if_no_lf(feed)
     yield from lf_ended(feed, name, options)
 

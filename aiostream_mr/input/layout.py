@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple, TypeAlias
 
 from aiostream_mr.blocks import KIB, MIB
-from aiostream_mr.formats.codecs import plain_name
 from aiostream_mr.input import tables
 from aiostream_mr.input.decoding import states_lengths
 from aiostream_mr.input.options import ReadOptions
@@ -22,7 +21,8 @@ Reason: TypeAlias = Literal["", "lengths", "document", "header", "positions"]
 
 _READ = rb"@(\S*?)(?:/[12])?(?:\s.*)?\n.*\n\+.*\n.*\n"
 _BEFORE_READ = rb"\n(?=@.*\n.*\n\+)"  # A quality line may start with @, but no bases start with +.
-_BLANK_LINE = rb"\n[ \t]*\r?\n"
+_BLANK_LINE = rb"\n\r?\n"
+_LINE_OF_BLANKS = rb"\n[ \t]+\r?\n"  # Not every mapper takes it for the end of a paragraph.
 _LOG_LINE = (
     rb"\[?(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[ T_,|\t\]]|\d\d:\d\d:\d\d|[IWEF]\d{4} \d\d:"
     rb"|(?:[A-Z][a-z]{2},? +){1,2}\d\d?,? +[\dA-Z]|(?:TRACE|DEBUG|INFO|WARN|ERROR|FATAL|CRITICAL))"
@@ -52,7 +52,7 @@ class Layout(NamedTuple):
     def is_line_by_line(self) -> bool:
         """Whether the sample showed no record of several lines."""
         has_quotes = self.quoted_after and not self.width
-        has_paragraphs = self.gap.startswith(_BLANK_LINE)
+        has_paragraphs = self.gap.startswith((_BLANK_LINE, _LINE_OF_BLANKS))
         return not (self.insists or has_quotes or has_paragraphs or self.counted_lines > 1)
 
 
@@ -114,7 +114,7 @@ def _layout_of_lines(sample: bytes, name: str, options: ReadOptions) -> Layout:
         return layout._replace(stays_whole="header" if comments.strip() else "")
     if comments.strip() and _opens_every_paragraph(sample):
         return Layout(gap=_BLANK_LINE + rb"(?=\S)", insists=True)
-    is_csv = options.input_format == "csv" or plain_name(name).endswith(".csv")
+    is_csv = options.reads_csv(name)
     has_quoted_newlines = b'"' in text and re.search(_QUOTED_NEWLINE, text)
     if is_csv or has_quoted_newlines or re.match(rb'"(?:[^"]|"")*+"\r?\n', text):
         table = tables.csv_table(text, options.separator if options.sorts_csv else None)
@@ -157,25 +157,22 @@ def _layout_of_entries(first_line: bytes, text: bytes, is_table: bool) -> Layout
     opening, is_marker = _opening(first_line, text)
     before = rb"\n(?=%b)" % opening
     lines, starts = text.count(b"\n"), len(re.findall(before, text))
-    paragraphs = len(re.findall(_BLANK_LINE + rb"(?=.*\S)", text)) if _has_blank_line(text) else 0
+    blank = _BLANK_LINE if b"\n\n" in text or b"\n\r\n" in text else _LINE_OF_BLANKS
+    paragraphs = len(re.findall(blank + rb"(?=.*\S)", text))
     if len(re.findall(_END_LINE, text)) > 1 and not is_table:
         return Layout(gap=_END_LINE + rb"(?=(?s:.))", insists=True)
     # In a table it is only the first field, and where it opens every line it marks nothing.
     is_telling = not is_table and starts < lines - paragraphs - 1
     if paragraphs:
-        after_blank = _BLANK_LINE + before.removeprefix(rb"\n")
+        after_blank = blank + before.removeprefix(rb"\n")
         both = len(re.findall(after_blank, text))
         if (both and is_marker) or (is_telling and 4 * both > paragraphs):
             return Layout(gap=after_blank, insists=is_telling)
         if not (is_telling and (is_marker or starts > paragraphs)):
-            return Layout(gap=_BLANK_LINE + rb"(?=.*\S)")
+            return Layout(gap=blank + rb"(?=.*\S)")
     if starts or (is_marker and is_telling):
         return Layout(gap=before, insists=is_marker and is_telling)
     return Layout(gap=rb"\n(?=\S)")
-
-
-def _has_blank_line(text: bytes) -> bool:
-    return any(blank in text for blank in (b"\n\n", b"\n\r\n", b" \n", b"\t\n"))
 
 
 def _opening(line: bytes, text: bytes) -> tuple[bytes, bool]:

@@ -67,6 +67,9 @@ class ReadOptions(NamedTuple):
 
         return self._replace(input_format=format_shown_by(file))
 
+    def reads_csv(self, name: str) -> bool:
+        return self.input_format == "csv" or plain_name(name).endswith(".csv")
+
     @property
     def is_text(self) -> bool:
         return self.input_format.partition(":")[0] in TEXT_FORMATS

@@ -56,7 +56,8 @@ def table_in(text: bytes, named: bytes | None = None) -> Table:
             continue
         # Titles and comments may outnumber the rows of a short table.
         ((count, times),) = Counter(reversed(body := counts[len(counts) // 2 :])).most_common(1)
-        if named or (count and times >= AGREEMENT * len(body)):
+        is_indent = separator == b"\t" and 2 * sum(row[:1] == separator for row in rows) > len(rows)
+        if named or (count and times >= AGREEMENT * len(body) and not is_indent):
             table = Table(separator, count + 1, masked != text, rows)
             ranked.append((counts.count(count), table))
     if ranked:
@@ -75,7 +76,8 @@ def csv_table(text: bytes, named: bytes | None) -> Table:
 def _masked(text: bytes, separator: bytes) -> bytes:
     """Blank out what quoted fields hide, and their quotes. The length stays."""
     blanks = bytes.maketrans(b'\n"' + separator[:1], b"___")
-    quoted = rb'"(?<![^\n%b]")(?:[^"]++|"")*+(?:"|\Z)' % re.escape(separator[:1])
+    mark = re.escape(separator[:1])
+    quoted = rb'"(?:(?<![^\n%b]")|(?<=%b "))(?:[^"]++|"")*+(?:"|\Z)' % (mark, mark)
     return re.sub(quoted, lambda field: b" %b " % field[0][1:-1].translate(blanks), text)
 
 
@@ -89,7 +91,8 @@ def starts_unlike_its_body(table: Table) -> bool:
         return False
     widths = set(map(len, body))
     if table.separator and len(row) != table.width:
-        return _share(body, lambda fields: len(fields) == len(row)) < 0.01
+        is_alone = _share(body, lambda fields: len(fields) == len(row)) < 0.01
+        return is_alone or _are_names(table, 1, True)
     if len(widths) == 1 and len(row) not in widths:
         return True
     if re.match(_PLAIN_VALUE, row[0]) and _share(body, lambda f: re.match(_PLAIN_VALUE, f[0])):
@@ -124,11 +127,12 @@ def _is_title(table: Table, number: int) -> bool:
     filled = sum(map(bool, fields := table.fields(row)))
     if not filled or (number and row.startswith(COMMENT_MARKS)):
         return True
-    is_set_off = not any(table.fields(following)) and all(map(bytes.strip, table.rows[-8:][2:]))
+    below = table.fields(following)
+    is_set_off = not any(below) and all(map(bytes.strip, table.rows[-8:][2:]))
     if not table.separator:
         return is_set_off
-    # A spreadsheet pads a title with separators. R leaves out the name of the first column.
-    is_padded = filled == 1 and bool(fields[0]) and table.width > 1
+    # A spreadsheet pads a title, or a name for several columns, with separators.
+    is_padded = filled < len(fields) and bool(fields[0]) and (filled == 1 or all(below))
     return is_set_off or is_padded or len(fields) != table.width
 
 

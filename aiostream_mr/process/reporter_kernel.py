@@ -17,9 +17,8 @@ from aiostream_mr.inline.primitives import (
     i64s_at,
     load64,
 )
-from aiostream_mr.inline.words import CR, LF, MASK32, mix
+from aiostream_mr.inline.words import CR, LF, MASK32, SPACE, mix
 
-SPACE: Final = 32
 PLUS: Final = 43
 COMMA: Final = 44
 MINUS: Final = 45

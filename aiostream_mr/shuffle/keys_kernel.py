@@ -25,7 +25,7 @@ from aiostream_mr.inline.sortable import (
     put_text,
     skip_digits,
 )
-from aiostream_mr.inline.words import LF, PADDING, QUOTE, TAB
+from aiostream_mr.inline.words import LF, PADDING, QUOTE, SPACE, TAB
 
 # A key is five numbers. Fields and characters count from 1; 0 for either end means "the last".
 FIRST_FIELD: Final = 0
@@ -47,7 +47,6 @@ END_BLANKS: Final = 128
 AS_PREFIX: Final = 256
 GENERAL: Final = 512
 
-SPACE: Final = 32
 SMALL_K: Final = 107
 
 
@@ -175,8 +174,9 @@ class FieldKeyEncoder(KeyEncoder):
             if byte == QUOTE and not is_doubled and (is_quoted or may_open):
                 is_quoted, may_open = not is_quoted, False
                 continue
-            may_open = not is_quoted and byte == self.separator[0]
-            out[to], out[to + shift] = LF if may_open else byte, byte
+            divides: cython.bint = not is_quoted and byte == self.separator[0]
+            may_open = divides or (may_open and byte == SPACE)
+            out[to], out[to + shift] = LF if divides else byte, byte
             to += 1
             at += is_doubled
         return to

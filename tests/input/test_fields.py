@@ -225,3 +225,12 @@ def test_a_function_gets_the_groups_that_the_fields_make(name, data, settings, g
 @pytest.mark.parametrize("flag", ["--mapper", "--combiner", "--reducer"])
 def test_a_second_program_for_one_stage_is_an_error(flag):
     assert f"{flag} is given twice" in aiomr("run", flag, "cat", flag, "sort", status=2).stderr
+
+
+@pytest.mark.parametrize(("end", "space"), [("\r", ""), ("\n", " ")])
+def test_csv_from_an_old_mac_or_with_spaces_sorts_as_rows(here, end, space):
+    rows = ["tree,height", 'Elm,"9"', '"Ash\nwhite",10', '"Oak, red",100']
+    rows = [row.replace(',"', f',{space}"') for row in rows]
+    write("t.csv", end.join([rows[0], *reversed(rows[1:])]))
+    done = aiomr("run", "--input", "t.csv", "--header", "--sort=-k2,2n")
+    assert done.stdout.decode() == "\n".join([*rows, ""])

@@ -102,6 +102,8 @@ RECORDS = {
     "quoted with tabs": lambda r, i: f"{i}\t{note(r)}\n",
     "ragged and quoted": lambda r, i: f"{i},{note(r)}" + ",x" * (i % 4) + "\n",
     "late quotes": lambda r, i: f"{i},{note(r) if i > 9000 else name(r)},t\n",
+    "spaced quotes": lambda r, i: f"{i}, {note(r)}, t\n",
+    "lines of blanks": lambda r, i: f"{words(r, 9)}\n \n{words(r, 9)}\n\n",
     "inch marks": lambda r, i: f'{i},5" disk,{note(r)}\n',
 }
 HEADERS = {
@@ -123,6 +125,7 @@ HEADERS = {
     "title": ("Sales report\n\nid,sum\n", lambda r, i: f"{i},{i % 77}\n"),
     "padded title": ("Sales 2026,,\n,,\nid,shop,sum\n", lambda r, i: f"{i},{name(r)},{i % 77}\n"),
     "title with a comma": ("Sales, 2026\nid,shop,sum\n", lambda r, i: f"{i},{name(r)},{i % 77}\n"),
+    "two rows": ("Shop,,Sales\nid,name,sum\n", lambda r, i: f"{i},{name(r)},{i % 77}\n"),
     "two titles": ("Sales\nMade: 2026\n\nid\tsum\n", lambda r, i: f"{i}\t{i % 77}\n"),
     "empty rows": ("\n\nid,sum\n", lambda r, i: f"{i},{i % 77}\n"),
     "Excel's hint": ("sep=;\nid;sum\n", lambda r, i: f"{i};{i % 77},5\n"),

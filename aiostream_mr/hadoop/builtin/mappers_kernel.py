@@ -8,9 +8,8 @@ import cython
 from aiostream_mr.errors import RecordError
 from aiostream_mr.inline.pairs import put_item, read_pair
 from aiostream_mr.inline.primitives import Bytes, Size, bytes_of, copy, store64
-from aiostream_mr.inline.words import CR, LF, TAB, store_big32
+from aiostream_mr.inline.words import CR, LF, SPACE, TAB, store_big32
 
-SPACE: Final = 32
 FORM_FEED: Final = 12
 BIG_ENDIAN_ONE: Final = 0x0100000000000000
 COUNT_OVERHEAD: Final = 16
