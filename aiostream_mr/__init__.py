@@ -4,10 +4,10 @@ from importlib import import_module
 
 TYPE_CHECKING = False  # Importing it from `typing` would cost every command 5 ms.
 if TYPE_CHECKING:
-    from aiostream_mr.engine.api import run as run
-    from aiostream_mr.engine.blocking import run_sync as run_sync
-    from aiostream_mr.engine.stream import Lines as Lines
-    from aiostream_mr.engine.stream import stream as stream
+    from aiostream_mr.api.blocking import run_sync as run_sync
+    from aiostream_mr.api.run import run as run
+    from aiostream_mr.api.stream import Lines as Lines
+    from aiostream_mr.api.stream import stream as stream
     from aiostream_mr.errors import InputError as InputError
     from aiostream_mr.errors import JobError as JobError
     from aiostream_mr.errors import MachineError as MachineError
@@ -35,9 +35,9 @@ if TYPE_CHECKING:
 
 # Names are imported on first use, so that small commands need not load asyncio.
 _NAMES = {
-    "engine.api": "run",
-    "engine.blocking": "run_sync",
-    "engine.stream": "Lines stream",
+    "api.run": "run",
+    "api.blocking": "run_sync",
+    "api.stream": "Lines stream",
     "errors": "InputError JobError MachineError OutputClosed OutputError RecordError "
     "SettingsError TaskFailed",
     "events": "Event JobStarted KeyShare Notice Partitioned PhaseStarted Progress Result "

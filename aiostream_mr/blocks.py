@@ -1,8 +1,10 @@
 """How bytes travel between stages.
 
 A stage is a function from blocks to blocks. A block is borrowed: its maker may overwrite it as
-soon as the next one is asked for. Blocks are never empty, and may end anywhere unless a stage
-promises whole records.
+soon as the next one is asked for. Blocks may end anywhere unless a stage promises whole records.
+
+A stage after a program never waits for it. When the program has nothing more for now, the stage is
+given NOTHING_YET, the only empty block, and must pass that on before it asks for another.
 """
 
 from collections.abc import Iterator
@@ -12,9 +14,10 @@ KIB, MIB, GIB = 2**10, 2**20, 2**30
 # Large enough to make Python's cost per block vanish, small enough to stay in the L2 cache.
 BLOCK_BYTES = 256 * KIB
 MAX_RECORD_BYTES = 256 * MIB
-POLL_SECONDS = 0.05  # The longest that any stage waits without a look at its stop flag.
+POLL_SECONDS = 0.05  # The longest that a blocking call waits without a look at its stop flag.
 
 Blocks: TypeAlias = Iterator[memoryview]
+NOTHING_YET = memoryview(b"")
 
 
 class FileBlock(NamedTuple):

@@ -1,5 +1,7 @@
 """What can go wrong with a job, by whose fault it is."""
 
+from copy import copy
+
 OUT_OF_MEMORY = "out of memory. Use a smaller --memory or fewer --workers, or raise `ulimit -v`."
 
 
@@ -74,7 +76,7 @@ class TaskFailed(JobError):
     """A mapper, combiner or reducer failed on its last attempt."""
 
     def __init__(
-        self, task: str, attempt_id: str, source: str, failure: ProgramError, replay: str
+        self, task: str, attempt_id: str, source: str, failure: ProgramError, replay: str = ""
     ) -> None:
         super().__init__(task, attempt_id, source, failure, replay)
         self.task, self.attempt_id, self.source, self.failure = task, attempt_id, source, failure
@@ -82,6 +84,16 @@ class TaskFailed(JobError):
         self.worker = failure.worker
         self.role, self.command = failure.role, failure.command
         self.status, self.stderr_tail = failure.status, failure.stderr_tail
+
+    @property
+    def attempt(self) -> int:
+        return int(self.attempt_id.rpartition("_")[2])
+
+    def but(self, *, replay: str = "", hint: str = "") -> "TaskFailed":
+        """Return the same failure, with what a caller further up knows of it."""
+        failure = copy(self.failure)
+        failure.hint = hint or failure.hint
+        return TaskFailed(self.task, self.attempt_id, self.source, failure, replay)
 
     def _text(self) -> str:
         facts = {"command": self.command, "input": self.source, "hint": self.failure.hint}
@@ -99,4 +111,4 @@ def _one_line(text: str) -> str:
 
 
 class Stopped(Exception):
-    """Unwinds a task's threads once it has been told to stop. Users never see it."""
+    """Ends a long step in the pool once its task is cancelled. Users never see it."""

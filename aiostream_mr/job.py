@@ -82,8 +82,8 @@ class Job:
     files: Sequence[AnyPath | Shipped] = ()
     # The launch folder: where tasks run, and what relative paths start from.
     folder: AnyPath = field(default_factory=os.getcwd)
-    # Makes the `engine.dialect.Dialect` for a door whose records are not plain lines.
-    dialect: Callable[..., Any] | None = None
+    # Makes the `RecordProtocol` of a front end whose records are not plain lines.
+    protocol: Callable[..., Any] | None = None
 
     def __post_init__(self) -> None:
         for role in ("mapper", "combiner", "reducer"):
@@ -219,6 +219,10 @@ class Job:
             for setting in (self.retries, self.speculate)
             for phase in ("map", "reduce")
         )
+
+    @property
+    def may_read_twice(self) -> bool:
+        return self.may_repeat_tasks or self.resume
 
     def resolve(self, path: AnyPath) -> str:
         return os.path.join(os.path.abspath(self.folder), without_file_scheme(path))

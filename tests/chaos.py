@@ -26,7 +26,7 @@ from chaos_jobs import KINDS, make_job
 from support import AIOMR, entries, write
 
 import aiostream_mr
-from aiostream_mr.cli.run import job_for
+from aiostream_mr.cli.commands.run import job_for
 
 COUNTS = [
     *("rounds", "in-process rounds", "tasks killed", "tasks retried", "engines killed"),

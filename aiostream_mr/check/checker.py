@@ -3,18 +3,20 @@
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from functools import partial
 from typing import Literal, NamedTuple, TypeAlias
 
 from aiostream_mr.check.runner import Outcome, Runner
 from aiostream_mr.check.variation import Subject, Variation
-from aiostream_mr.engine.scratch import Scratch
-from aiostream_mr.engine.site import new_job_id
-from aiostream_mr.engine.threads import offload
+from aiostream_mr.engine.context import new_job_id
 from aiostream_mr.errors import SettingsError
+from aiostream_mr.flow.pool import POOL
+from aiostream_mr.flow.steps import offload_waiting
 from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.pieces import Split
 from aiostream_mr.process.watchdog import Watchdog
+from aiostream_mr.storage.scratch import Scratch
 
 SEVERAL_REDUCERS = 2, 13
 CUTS: tuple[Callable[[int], Iterable[int]], ...] = (
@@ -42,15 +44,15 @@ class Change(NamedTuple):
 
 async def check(subject: Subject, most_records: int) -> list[Verdict]:
     """Raises a JobError if the job fails as it stands."""
-    job, job_id, stop = subject.job, new_job_id(), threading.Event()
-    with Watchdog(f"AIOMR_CHECK={job_id}") as watchdog:
-        scratch = Scratch(job.tmp_path, f"aiomr-check-{job_id}", watchdog)
-        try:
-            planning = Planning(1, stop, lambda text: None, Counter(), scratch.new_path)
-            await offload(partial(subject.take_sample, most_records, planning), stop.set)
-            return await Checker(subject, Runner(subject, scratch)).verdicts()
-        finally:
-            scratch.remove()
+    stop = threading.Event()
+    with (
+        POOL,
+        Watchdog(f"aiomr-{new_job_id()}") as watchdog,
+        closing(Scratch(subject.job.tmp_path, watchdog)) as scratch,
+    ):
+        planning = Planning(1, stop, lambda text: None, Counter(), scratch.new_path)
+        await offload_waiting(partial(subject.take_sample, most_records, planning), stop.set)
+        return await Checker(subject, Runner(subject, scratch)).verdicts()
 
 
 class Checker:

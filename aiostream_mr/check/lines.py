@@ -9,13 +9,12 @@ from functools import partial
 from aiostream_mr.blocks import MIB, Feed, in_memory
 from aiostream_mr.check.sample import Records
 from aiostream_mr.check.variation import Subject, Trial, Varied
-from aiostream_mr.engine.attempt import Attempt
-from aiostream_mr.engine.lines import LineDialect, is_csv_by_name
-from aiostream_mr.engine.workspace import Workspace
+from aiostream_mr.engine.task import Attempt
 from aiostream_mr.errors import SettingsError
+from aiostream_mr.flow.flow import Flow
 from aiostream_mr.formats.lines import whole_lines
-from aiostream_mr.input.boundaries import Boundaries
 from aiostream_mr.input.contents import Planning
+from aiostream_mr.input.cutting.boundaries import Boundaries
 from aiostream_mr.input.finding import find_inputs
 from aiostream_mr.input.formats.bson import Stretch
 from aiostream_mr.input.formats.lines import line_format
@@ -27,9 +26,11 @@ from aiostream_mr.input.sizes import Sizing
 from aiostream_mr.input.splits import readable_files
 from aiostream_mr.input.stream_text import TextRecords, Unpacking, opened_files
 from aiostream_mr.job import Job
+from aiostream_mr.lines.protocol import LineProtocol, is_csv_by_name
 from aiostream_mr.shuffle.ordering import Fields
 from aiostream_mr.shuffle.sort_keys import parse_sort
 from aiostream_mr.storage.files import InputFile
+from aiostream_mr.workspace.folder import Workspace
 
 LONGEST_RECORD_BYTES = 16 * MIB
 FIXES = {
@@ -41,14 +42,14 @@ FIXES = {
 }
 
 
-class VariedLines(Varied, LineDialect):
+class VariedLines(Varied, LineProtocol):
     def __init__(self, trial: Trial, job: Job, workspace: Workspace) -> None:
         super().__init__(job, workspace)
         self.trial = trial
 
-    def read(self, attempt: Attempt, source: Split) -> Feed:
-        for piece in source.pieces:
-            yield from self.trial.subject.sample.read(piece)
+    def read(self, attempt: Attempt, split: Split) -> Flow[Feed]:
+        sample = self.trial.subject.sample
+        return attempt.flow(block for piece in split.pieces for block in sample.read(piece))
 
 
 class LineSubject(Subject):
@@ -91,7 +92,7 @@ class LineSubject(Subject):
                 yield from self._text_records(file, records)
                 return
             stretches = iter([Stretch(file, 0, records.rest())])
-            lines = line_format(split.options.input_format).as_lines(stretches, None)
+            lines = line_format(split.options.input_format).as_lines(stretches)
             for block in whole_lines(in_memory(lines), lambda: None):
                 yield from self.records_in(bytes(block))
 
@@ -121,7 +122,7 @@ class LineSubject(Subject):
             combiner=self.job.combiner if trial.variation.combinings else None,
             reducers=trial.variation.reducers,
             compress=None,
-            dialect=partial(VariedLines, trial),
+            protocol=partial(VariedLines, trial),
         )
 
     def records_in(self, data: bytes) -> list[bytes]:

@@ -6,18 +6,18 @@ from functools import partial
 
 from aiostream_mr.check.sample import Records, Sample
 from aiostream_mr.check.variation import Subject, Trial, Varied
-from aiostream_mr.engine.workspace import Workspace
-from aiostream_mr.formats.codecs import codec_for
+from aiostream_mr.formats.codecs.registry import codec_for
 from aiostream_mr.formats.pairs import Pairs, Types
-from aiostream_mr.hadoop import job_input
-from aiostream_mr.hadoop.dialect import HadoopDialect
 from aiostream_mr.hadoop.settings import Builtin, Settings
+from aiostream_mr.hadoop.streaming import job_input
+from aiostream_mr.hadoop.streaming.protocol import HadoopProtocol
 from aiostream_mr.input.contents import Planning
-from aiostream_mr.input.cuts import Aim
+from aiostream_mr.input.cutting.cuts import Aim
 from aiostream_mr.input.formats.pairs import InputFormat
 from aiostream_mr.input.pieces import Piece
 from aiostream_mr.job import Job
 from aiostream_mr.storage.files import InputFile
+from aiostream_mr.workspace.folder import Workspace
 
 LENGTH_BYTES = 4
 MIN_SPLIT = "mapreduce.input.fileinputformat.split.minsize"
@@ -47,7 +47,7 @@ class SampledInput:
         return Pairs(self._sample.read(piece), self.types(piece.file))
 
 
-class VariedPairs(Varied, HadoopDialect):
+class VariedPairs(Varied, HadoopProtocol):
     def __init__(self, trial: Trial, settings: Settings, job: Job, workspace: Workspace) -> None:
         super().__init__(settings, job, workspace)
         self.trial = trial
@@ -87,8 +87,8 @@ class PairSubject(Subject):
             output_format="TextOutputFormat",
             codec=None,
         )
-        dialect = partial(VariedPairs, trial, settings)
-        return replace(self.job, reducers=settings.reducers, dialect=dialect)
+        protocol = partial(VariedPairs, trial, settings)
+        return replace(self.job, reducers=settings.reducers, protocol=protocol)
 
     def records_in(self, data: bytes) -> list[bytes]:
         records, start = [], 0

@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from aiostream_mr.api.run import run
 from aiostream_mr.check.variation import Subject, Trial, Variation
-from aiostream_mr.engine.api import run
-from aiostream_mr.engine.scratch import Scratch
 from aiostream_mr.errors import JobError, RecordError, TaskFailed
 from aiostream_mr.process.orphans import remove_tree
+from aiostream_mr.storage.scratch import Scratch
 
 # Only long fractions, so that timestamps and other exact decimals are compared exactly.
 LONG_FRACTION = re.compile(rb"(?=[\d.]{16})\d+\.\d{7,}")

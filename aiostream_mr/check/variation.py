@@ -1,21 +1,23 @@
-"""One way to run a job on its sample, and the stages that make a dialect follow it."""
+"""One way to run a job on its sample, and the stages that make a protocol follow it."""
 
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import closing
+from functools import partial
 from itertools import groupby
 from typing import Literal, NamedTuple, TypeAlias
 
 from aiostream_mr.blocks import Blocks
 from aiostream_mr.check.sample import MOST_FIXED_SPLITS, Plan, Records, Sample, as_blocks
-from aiostream_mr.engine.attempt import Attempt
-from aiostream_mr.engine.capacity import budget_for
-from aiostream_mr.engine.dialect import Dialect
+from aiostream_mr.engine.protocol import RecordProtocol
+from aiostream_mr.engine.task import Attempt
+from aiostream_mr.flow.flow import Flow
 from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.pieces import Split, Stream
 from aiostream_mr.job import Job
 from aiostream_mr.shuffle.merge import Merge
+from aiostream_mr.shuffle.ordering import Ordering
 from aiostream_mr.shuffle.runs import RunStore, Slice
 from aiostream_mr.shuffle.sorter import Sorter
 from aiostream_mr.storage.files import InputFile
@@ -87,8 +89,8 @@ class Trial:
         self.partitions: list[list[bytes]] = []
         self.has_open_order = False  # Whether any different records could change places.
 
-    def arranged(self, blocks: Blocks) -> list[bytes]:
-        records = self.subject.records_in(b"".join(map(bytes, blocks)))
+    def arranged(self, data: bytes) -> list[bytes]:
+        records = self.subject.records_in(data)
         arranged, chance = [], random.Random(len(records))
         for _, tied in groupby(records, self.subject.rank_of):
             group = list(tied)
@@ -101,34 +103,48 @@ class Trial:
             arranged += group
         return arranged
 
-    def sorted_again(self, dialect: Dialect, attempt: Attempt, records: Blocks) -> Blocks:
-        ordering, budget = dialect.combiner_ordering, budget_for(self.subject.job)
+    def sorted_again(self, ordering: Ordering | None, attempt: Attempt, data: bytes) -> Blocks:
         assert ordering is not None
-        with closing(RunStore(budget, self._new_path)) as store:
-            memory = budget.slot_bytes
-            runs = Sorter(store, ordering, memory, attempt.stop).sort(records)
-            slices = [Slice.of(run) for run in runs]
+        with closing(RunStore(attempt.budget, self._new_path)) as store:
+            memory = attempt.budget.slot_bytes
+            sorter = Sorter(store, ordering, memory, attempt.stop)
+            sorter.add(memoryview(data))
+            slices = list(map(Slice.of, sorter.finish()))
             merged = Merge(store, memory, attempt.stop).records(slices, ordering.pairs)
             return as_blocks([bytes(block) for block in merged])
 
 
-class Varied(Dialect):
-    """Goes ahead of a job's own dialect among a class's bases."""
+def _all_at_once(change: Callable[[bytes], Blocks], blocks: Blocks) -> Blocks:
+    held = []
+    for block in blocks:
+        held.append(bytes(block))
+        if not block:
+            yield block
+    yield from change(b"".join(held))
+
+
+class Varied(RecordProtocol):
+    """Goes ahead of a job's own protocol among a class's bases."""
 
     trial: Trial
 
     def plan(self, planning: Planning) -> list[Split | Stream]:
         return list(self.trial.variation.plan)
 
-    def combine(self, attempt: Attempt, records: Blocks) -> Blocks:
-        for done in range(self.trial.variation.combinings):
-            if done:
-                records = self.trial.sorted_again(self, attempt, records)
-            arranged = as_blocks(self.trial.arranged(records))
+    def combine(self, attempt: Attempt, records: Flow[Blocks]) -> Flow[Blocks]:
+        trial = self.trial
+        sort = partial(_all_at_once, partial(trial.sorted_again, self.combiner_ordering, attempt))
+        arrange = partial(_all_at_once, lambda data: as_blocks(trial.arranged(data)))
+        for done in range(trial.variation.combinings):
+            arranged = (records.through(sort) if done else records).through(arrange)
             records = super().combine(attempt, arranged)  # type: ignore[safe-super]
         return records
 
-    def reduce(self, attempt: Attempt, records: Blocks) -> Blocks:
-        if arranged := self.trial.arranged(records):
-            self.trial.partitions.append(arranged)
-        return super().reduce(attempt, as_blocks(arranged))  # type: ignore[safe-super]
+    def reduce(self, attempt: Attempt, records: Flow[Blocks]) -> Flow[Blocks]:
+        def arrange(data: bytes) -> Blocks:
+            if arranged := self.trial.arranged(data):
+                self.trial.partitions.append(arranged)
+            return as_blocks(arranged)
+
+        arranged = records.through(partial(_all_at_once, arrange))
+        return super().reduce(attempt, arranged)  # type: ignore[safe-super]

@@ -6,12 +6,12 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from aiostream_mr.cli.hadoop_log import STREAM_JOB, log, log_output
-from aiostream_mr.engine.workspace import make_workspace
+from aiostream_mr.cli.display.hadoop_log import STREAM_JOB, log, log_output
 from aiostream_mr.errors import JobError, TaskFailed
 from aiostream_mr.events import Phase
 from aiostream_mr.hadoop.properties import conf_text
 from aiostream_mr.hadoop.translate import Translation
+from aiostream_mr.workspace.folder import make_workspace
 
 PATIENCE_SECONDS = 600
 

@@ -9,7 +9,8 @@ from typing import Any, NoReturn, TypeVar
 import uvloop
 
 from aiostream_mr.engine.capacity import require_descriptors
-from aiostream_mr.process.machine import raise_descriptor_limit
+from aiostream_mr.machine import raise_descriptor_limit
+from aiostream_mr.process.child import children_stopped
 
 T = TypeVar("T")
 # The loop may be stuck, as when nobody reads stderr. After this long the watchdog cleans up.
@@ -37,6 +38,8 @@ def launch(work: Coroutine[Any, Any, T]) -> T:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
                 signal.signal(number, interrupt)
+        if signal.getsignal(signal.SIGTSTP) != signal.SIG_IGN:
+            signal.signal(signal.SIGTSTP, _suspend)
         return await task
 
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
@@ -49,6 +52,14 @@ def launch(work: Coroutine[Any, Any, T]) -> T:
         work.close()
         if caught:
             _die_of(caught[0])
+
+
+def _suspend(number: int, frame: object) -> None:
+    """Ctrl-Z reaches only us, since programs have sessions of their own."""
+    with children_stopped():
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+        signal.signal(number, _suspend)
 
 
 def _die_of(number: int) -> NoReturn:

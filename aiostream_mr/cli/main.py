@@ -46,7 +46,7 @@ def dispatch(words: list[str]) -> int:
         problem = f"unknown command {words[0]!r}" if words else "no command given"
         raise SettingsError(f"{problem}\n\n{usage()}")
     gc.disable()  # Collecting during imports finds nothing, and takes several milliseconds.
-    module = import_module(f"aiostream_mr.cli.{words[0]}")
+    module = import_module(f"aiostream_mr.cli.commands.{words[0]}")
     gc.freeze()
     gc.enable()
     status: int = module.main(words[1:])

@@ -4,9 +4,9 @@ import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, Protocol, TypeVar
 
-from aiostream_mr.cli.history import History
+from aiostream_mr.cli.display.history import History
+from aiostream_mr.cli.display.usage import Sample, Usage
 from aiostream_mr.cli.terminal import say
-from aiostream_mr.cli.usage import Sample, Usage
 from aiostream_mr.errors import OutputError, TaskFailed
 from aiostream_mr.events import Event, Progress, Result
 from aiostream_mr.job import Job

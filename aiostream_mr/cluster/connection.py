@@ -1,4 +1,4 @@
-"""A job's own client of the cluster. Every method blocks, so each is called from a thread."""
+"""A job's own client of the cluster. Every method blocks, so each is called in the pool."""
 
 import threading
 import time
@@ -119,11 +119,13 @@ class Connection:
             if not isinstance(answer, OSError)  # It has died, and Dask will notice.
         }
 
-    def close(self) -> None:
+    def uninstall(self) -> None:
         """Return once the workers have killed the job's programs and removed its scratch."""
         if self._is_installed and self.client.status == "running":
             with suppress(Exception):
                 self.client.unregister_worker_plugin(self._job_id)
+
+    def close(self) -> None:
         self.client.close()
 
     @contextmanager

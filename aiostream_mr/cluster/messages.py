@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from aiostream_mr.engine.attempt import Work
-from aiostream_mr.engine.output import Output
+from aiostream_mr.engine.task import TaskResult, TaskSpec
 from aiostream_mr.errors import JobError
 from aiostream_mr.job import Job
+from aiostream_mr.output.base import Output
 
 TOPIC = "aiomr"  # Of the Dask events that carry progress and stderr.
 FETCH = "aiomr_fetch"  # The workers' handler that sends part of their map output.
@@ -17,11 +17,10 @@ class Setup(NamedTuple):
     job: Job
     job_id: str
     output: Output | None  # None for a URL, which each worker opens for itself.
-    variables: dict[str, str]
     shipped: bytes  # A tar archive of the job's local files, named by their place in job.files.
 
 
-class Holding(NamedTuple):
+class MapOutputRef(NamedTuple):
     """The runs of some accepted map tasks, which stay on the worker that made them."""
 
     address: str
@@ -33,26 +32,19 @@ class Order(NamedTuple):
 
     job_id: str
     key: str
-    work: Work
-    attempt: int
-    variables: dict[str, str]
-    holdings: list[Holding]  # For a reduce task.
+    spec: TaskSpec
+    map_outputs: list[MapOutputRef]  # For a reduce task.
 
 
 class Outcome(NamedTuple):
     worker: str
     address: str
-    name: str  # The attempt's. Dask reruns an order whose worker dies, so the worker picks it.
-    bytes_in: int
-    bytes_out: int
-    counters: dict[tuple[str, str], int]
+    value: TaskResult | JobError | MapOutputRef  # The last is what a reducer could not fetch.
     stderr: bytes  # What no event has carried yet.
     spills: tuple[int, int, int]  # The worker's totals: files, bytes and extra merges.
-    error: JobError | None
-    lost: Holding | None  # What a reduce task could not fetch.
 
 
-class HoldingLost(Exception):
-    def __init__(self, holding: Holding) -> None:
-        super().__init__(holding)
-        self.holding = holding
+class MapOutputLost(Exception):
+    def __init__(self, lost: MapOutputRef) -> None:
+        super().__init__(lost)
+        self.lost = lost

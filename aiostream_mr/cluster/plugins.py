@@ -10,9 +10,9 @@ from distributed import Scheduler, SchedulerPlugin, Worker, WorkerPlugin, get_wo
 from distributed.comm import Comm
 
 from aiostream_mr.cluster.messages import FETCH, Order, Outcome, Setup
-from aiostream_mr.cluster.outpost import Outpost
-from aiostream_mr.engine.threads import offload
+from aiostream_mr.cluster.worker_state import WorkerState
 from aiostream_mr.errors import InputError, JobError, MachineError
+from aiostream_mr.flow.steps import offload
 from aiostream_mr.input.pieces import Piece
 from aiostream_mr.input.raw import read_raw
 from aiostream_mr.shuffle.partition import Runs
@@ -29,11 +29,11 @@ class JobPlugin(WorkerPlugin):  # type: ignore[misc]
 
     async def setup(self, worker: Worker) -> None:
         worker.handlers[FETCH] = MethodType(_send, worker)
-        self.outpost = Outpost(self._setup, worker)
-        await self.outpost.open()
+        self.state = WorkerState(self._setup, worker)
+        await self.state.open()
 
     async def teardown(self, worker: Worker) -> None:
-        await self.outpost.close()
+        await self.state.close()
 
 
 class Tether(SchedulerPlugin):  # type: ignore[misc]
@@ -49,29 +49,29 @@ class Tether(SchedulerPlugin):  # type: ignore[misc]
                 scheduler.loop.add_callback(scheduler.unregister_worker_plugin, None, self.name)
 
 
-def _outpost(worker: Worker, job_id: str) -> Outpost:
+def _state_on(worker: Worker, job_id: str) -> WorkerState:
     plugin = worker.plugins.get(job_id)
     if not isinstance(plugin, JobPlugin):
         raise MachineError(f"worker {worker.name} does not know the job; has it got aiomr?")
-    return plugin.outpost
+    return plugin.state
 
 
 async def _send(worker: Worker, comm: Comm, job_id: str, number: int, keys: Any) -> None:
     try:
         if job_id in worker.plugins:
-            await _outpost(worker, job_id).send(comm, number, keys)
+            await _state_on(worker, job_id).send(comm, number, keys)
     finally:
         await asyncio.shield(comm.close())
 
 
-def perform(order: Callable[[], Order]) -> Outcome:
+async def perform(order: Callable[[], Order]) -> Outcome:
     """The one Dask task. Its order is wrapped, or Dask would search it for other tasks' keys."""
-    return _outpost(get_worker(), order().job_id).perform(order())
+    return await _state_on(get_worker(), order().job_id).perform(order())
 
 
 async def inspect(job_id: str, files: list[InputFile], dask_worker: Worker) -> JobError | None:
     """Return what keeps this worker from taking part, if anything does."""
-    outpost = _outpost(dask_worker, job_id)
+    state = _state_on(dask_worker, job_id)
 
     def look() -> None:
         for file in files:
@@ -82,24 +82,21 @@ async def inspect(job_id: str, files: list[InputFile], dask_worker: Worker) -> J
             except InputError as error:
                 problem = f"{error.problem}; every worker must see the same input"
                 raise InputError(error.path, problem) from None
-        outpost.site.output.require_reachable()
+        state.context.output.require_reachable()
 
     try:
-        if not outpost.problem:
+        if not state.problem:
             await offload(look)
     except JobError as error:
         return error
-    return outpost.problem
+    return state.problem
 
 
 def hold(job_id: str, number: int, attempts: list[str], dask_worker: Worker) -> int:
-    """Return the work in the new holding."""
-    outpost = _outpost(dask_worker, job_id)
-    outpost.hold(number, attempts)
-    return outpost.holdings[number].work
+    return _state_on(dask_worker, job_id).hold(number, attempts)
 
 
 async def ask(job_id: str, question: Callable[[Runs], T], dask_worker: Worker) -> dict[int, T]:
-    """Return the answer of each holding."""
-    holdings = _outpost(dask_worker, job_id).holdings
-    return await offload(lambda: {number: question(runs) for number, runs in holdings.items()})
+    """Return the answer of each map output that the worker holds."""
+    map_outputs = _state_on(dask_worker, job_id).map_outputs
+    return await offload(lambda: {number: question(runs) for number, runs in map_outputs.items()})

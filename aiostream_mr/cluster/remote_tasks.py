@@ -1,183 +1,189 @@
-"""Has Dask make the attempts that the dispatcher asks for, and remakes map output that is lost."""
+"""Has Dask make a job's attempts, and makes map output again if its worker is lost."""
 
+import asyncio
 import itertools
-import threading
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 from distributed import Future, KilledWorker
 
-from aiostream_mr.blocks import POLL_SECONDS
 from aiostream_mr.cluster import plugins
-from aiostream_mr.cluster.connection import Connection
-from aiostream_mr.cluster.messages import Holding, Order, Outcome
-from aiostream_mr.engine.attempt import Attempt, Work
-from aiostream_mr.engine.site import Site
-from aiostream_mr.errors import MachineError, ProgramError, Stopped
-from aiostream_mr.job import in_phase
+from aiostream_mr.cluster.connection import ROLL_CALL_SECONDS, Connection
+from aiostream_mr.cluster.messages import MapOutputRef, Order, Outcome
+from aiostream_mr.engine.context import JobContext
+from aiostream_mr.engine.task import Attempt, TaskResult, TaskSpec
+from aiostream_mr.engine.tasks import attempt_at
+from aiostream_mr.errors import JobError, MachineError
+from aiostream_mr.flow.steps import offload, offload_waiting, task_group
+from aiostream_mr.recovery.retry import retrying
+from aiostream_mr.shuffle.runs import Run
 
 MOST_LOSSES = 5  # For one reduce task, or one attempt to gather the map output.
 
 
-class Mapped(NamedTuple):
-    work: Work
-    attempt: int
-    name: str
-    address: str
+class RunsOnWorker(Run):
+    """Stands for all the runs of a map task, which stay where they were made."""
+
+    def __init__(self, spec: TaskSpec, result: TaskResult, address: str) -> None:
+        self.spec, self.attempt, self.name, self.address = (
+            spec,
+            result.attempt,
+            result.name,
+            address,
+        )
+
+    def view(self, offset: int, length: int) -> memoryview:
+        raise TypeError("only their worker can read these runs")
 
 
 class RemoteTasks:
-    """The site's performer. A local Attempt mirrors the real one on the worker."""
-
-    def __init__(self, site: Site, connection: Connection) -> None:
-        self._site, self._connection, self._local = site, connection, site.tasks
-        self._mirrors: dict[str, Attempt] = {}
-        self._addresses: dict[str, str] = {}  # By attempt name.
+    def __init__(self, context: JobContext, connection: Connection) -> None:
+        self._context, self._connection = context, connection
+        self._mirrors: dict[str, Attempt] = {}  # Local attempts that show the real ones' progress.
         self._spills: dict[str, tuple[int, int, int]] = {}
         self._numbers = itertools.count()
-        self._unheld: list[Mapped] = []
-        self._holdings: dict[Holding, list[Mapped]] = {}
-        self.work: dict[Holding, int] = {}
-        self._gathering = threading.Lock()
+        self._ungathered: list[RunsOnWorker] = []
+        self._gathered: dict[MapOutputRef, list[RunsOnWorker]] = {}
+        self.work: dict[MapOutputRef, int] = {}
+        self._gathering = asyncio.Lock()
 
-    def perform(self, attempt: Attempt, memory_bytes: int) -> None:
+    async def run_task(self, context: JobContext, spec: TaskSpec) -> TaskResult:
         lost = None
-        for _ in range(MOST_LOSSES):
-            is_reduce = attempt.task.phase == "reduce"
-            holdings = self.holdings(attempt.stop, lost) if is_reduce else []
-            future = self._submit(attempt.work, attempt.number, holdings)
-            self._mirrors[str(future.key)] = attempt
-            try:
-                outcome = self._wait(future, attempt.stop)
-            finally:
-                del self._mirrors[str(future.key)]
-            attempt.name, attempt.worker = outcome.name, outcome.worker
-            self._mirror(attempt, outcome.bytes_in, outcome.counters, outcome.stderr)
-            attempt.bytes_out = outcome.bytes_out
-            if outcome.error:
-                raise outcome.error
-            if not (lost := outcome.lost):
-                self._addresses[attempt.name] = outcome.address
-                return
-        assert lost is not None
-        raise MachineError(f"worker {attempt.worker} cannot fetch map output from {lost.address}")
-
-    def accept(self, attempt: Attempt) -> None:
-        self._local.accept(attempt)
-        address = self._addresses.pop(attempt.name)
-        if attempt.task.phase == "map" and not self._local.is_map_only:
-            self._unheld.append(Mapped(attempt.work, attempt.number, attempt.name, address))
-
-    def discard(self, attempt: Attempt) -> None:
-        self._local.discard(attempt)
+        async with attempt_at(context, spec) as mirror:
+            for _ in range(MOST_LOSSES):
+                sources = await self.gather([], lost) if spec.task.phase == "reduce" else []
+                outcome = await self._order(spec._replace(attempt=mirror.number), sources, mirror)
+                if not isinstance(outcome.value, MapOutputRef):
+                    break
+                lost = outcome.value
+        return _result_in(outcome, spec)
 
     def hear(self, event: Any) -> None:
         key, worker, bytes_in, status, counters, stderr = event[1]
-        if attempt := self._mirrors.get(key):
-            attempt.worker, attempt.supervision.status = worker, status
-            totals = {(group, name): int(value) for group, name, value in counters}
-            self._mirror(attempt, bytes_in, totals, stderr)
+        if mirror := self._mirrors.get(key):
+            mirror.worker, mirror.supervision.status, mirror.bytes_in = worker, status, bytes_in
+            mirror.own_counters = Counter({(group, name): int(n) for group, name, n in counters})
+            mirror.supervision.on_stderr(stderr)
 
-    def _mirror(
-        self, attempt: Attempt, bytes_in: int, counters: dict[tuple[str, str], int], stderr: bytes
-    ) -> None:
-        attempt.bytes_in, attempt.own_counters = bytes_in, Counter(counters)
-        if stderr:
-            attempt.supervision.on_stderr(stderr)
-
-    def holdings(self, stop: threading.Event, lost: Holding | None = None) -> list[Holding]:
-        """Return holdings that have each map task's runs once, after remaking any that are gone."""
-        with self._gathering:
+    async def gather(
+        self, runs: Sequence[Run], lost: MapOutputRef | None = None
+    ) -> list[MapOutputRef]:
+        """Return where each accepted map task's runs are, after remaking any that are gone."""
+        async with self._gathering:
+            self._ungathered += (run for run in runs if isinstance(run, RunsOnWorker))
             for _ in range(MOST_LOSSES):
-                with self._connection.errors():
-                    alive = self._connection.client.nthreads()
-                missing = self._hold_the_rest()
-                for holding in list(self._holdings):
-                    if holding == lost or holding.address not in alive:
-                        missing += self._holdings.pop(holding)
-                        del self.work[holding]
-                if not missing:
-                    return list(self._holdings)
-                self._remake(missing, stop)
+                if not (missing := await offload_waiting(partial(self._find_missing, lost))):
+                    return list(self._gathered)
+                self._context.events.notice(
+                    f"a worker was lost, so {len(missing)} map tasks will run again"
+                )
+                async with task_group() as group:
+                    remade = [group.create_task(self._remake(task)) for task in missing]
+                self._ungathered = [task.result() for task in remade]
         raise MachineError("workers keep dying, and their map output with them")
 
-    def _hold_the_rest(self) -> list[Mapped]:
-        """Return the tasks whose worker no longer has their runs."""
-        by_address, missing = defaultdict(list), []
-        for mapped in self._unheld:
-            by_address[mapped.address].append(mapped)
-        self._unheld = []
+    def _find_missing(self, lost: MapOutputRef | None) -> list[RunsOnWorker]:
+        with self._connection.errors():
+            alive = self._connection.client.nthreads()
+        by_address, missing = defaultdict(list), list[RunsOnWorker]()
+        for task in self._ungathered:
+            by_address[task.address].append(task)
         for address, tasks in by_address.items():
-            holding = Holding(address, next(self._numbers))
-            arguments = self._site.job_id, holding.number, [mapped.name for mapped in tasks]
+            ref = MapOutputRef(address, next(self._numbers))
+            arguments = self._context.job_id, ref.number, [task.name for task in tasks]
             work = self._connection.by_address(plugins.hold, *arguments, at=[address]).get(address)
             if isinstance(work, int):
-                self._holdings[holding], self.work[holding] = tasks, work
+                self._gathered[ref], self.work[ref] = tasks, work
             else:
                 missing += tasks
-        return missing
+        for ref in [ref for ref in self._gathered if ref == lost or ref.address not in alive]:
+            missing += self._gathered.pop(ref)
+            del self.work[ref]
+        self._ungathered = missing  # So that the next caller misses them too, if we are cancelled.
+        return list(missing)
 
-    def _remake(self, tasks: list[Mapped], stop: threading.Event) -> None:
-        """Their counters and side files have been taken already, so only the runs count."""
-        self._site.scratch.notice(f"a worker was lost, so {len(tasks)} map tasks will run again")
-        waiting = [(task, self._submit(task.work, task.attempt + 1, []), 0) for task in tasks]
+    async def _remake(self, task: RunsOnWorker) -> RunsOnWorker:
+        """Its counters and side files have been taken already, so only the runs count.
+
+        It takes no slot, since the reducers that wait for it may hold them all.
+        """
+        numbers = itertools.count(task.attempt + 1)
+
+        async def run_once(context: JobContext, spec: TaskSpec) -> TaskResult:
+            return _result_in(await self._order(spec._replace(attempt=next(numbers)), []), spec)
+
+        (runs,) = (await retrying(run_once)(self._context, task.spec)).runs
+        assert isinstance(runs, RunsOnWorker)
+        return runs
+
+    async def _order(
+        self, spec: TaskSpec, sources: list[MapOutputRef], mirror: Attempt | None = None
+    ) -> Outcome:
+        context, connection, loop = self._context, self._connection, asyncio.get_running_loop()
+        key = f"aiomr_{spec.task.phase}-{context.job_id[4:]}{next(self._numbers):08d}"
+        wrapped: Callable[[], Order] = partial(
+            itemgetter(0), [Order(context.job_id, key, spec, sources)]
+        )
+        futures, is_done = list[Future](), asyncio.Event()
+
+        def submit() -> None:
+            with connection.errors():
+                futures.append(connection.client.submit(plugins.perform, wrapped, key=key))
+                futures[0].add_done_callback(lambda _: _set_from_thread(loop, is_done))
+
         try:
-            for task, future, failures in waiting:
-                outcome, number = self._wait(future, stop), task.attempt + 1 + failures
-                may_retry = failures < in_phase(self._site.job.retries, "map")
-                if isinstance(outcome.error, ProgramError) and may_retry:
-                    waiting.append((task, self._submit(task.work, number + 1, []), failures + 1))
-                elif outcome.error:
-                    raise outcome.error
-                else:
-                    self._unheld.append(Mapped(task.work, number, outcome.name, outcome.address))
-                    tasks = [other for other in tasks if other is not task]
+            self._mirrors |= {key: mirror} if mirror else {}
+            await offload(submit)
+            while not await _is_set_within(is_done, ROLL_CALL_SECONDS):
+                await offload(partial(connection.require_workers, context.events.notice))
+            outcome = await offload(partial(self._outcome_of, futures[0]))
         finally:
-            self._unheld += tasks  # The next caller finds them missing again.
-            for _, future, _ in waiting:
+            self._mirrors.pop(key, None)
+            for (
+                future
+            ) in futures:  # Releasing one that is not done has its worker kill the attempt.
                 future.release()
-
-    def _submit(self, work: Work, attempt: int, holdings: list[Holding]) -> Future:
-        site = self._site
-        key = f"aiomr_{work.task.phase}-{site.job_id[4:]}{next(self._numbers):08d}"
-        order = Order(site.job_id, key, work, attempt, dict(site.job_variables), holdings)
-        wrapped: Callable[[], Order] = partial(itemgetter(0), [order])
-        with self._connection.errors():
-            future: Future = self._connection.client.submit(plugins.perform, wrapped, key=key)
-        return future
-
-    def _wait(self, future: Future, stop: threading.Event) -> Outcome:
-        """Releasing a future that is not done has its worker kill the attempt."""
-        try:
-            with self._connection.errors():
-                while not stop.is_set():
-                    try:
-                        future.exception(timeout=2 * POLL_SECONDS)
-                    except TimeoutError:
-                        self._connection.require_workers(self._site.scratch.notice)
-                        continue
-                    try:
-                        outcome: Outcome = future.result()
-                    except KilledWorker as error:
-                        problem = (
-                            f"a task killed several workers, last of all {error.last_worker.name}"
-                        )
-                        raise MachineError(f"{problem}. Give them more memory.") from None
-                    self._count_spills(outcome)
-                    if outcome.error:
-                        outcome.error.worker = outcome.worker
-                    return outcome
-        finally:
-            future.release()
-        raise Stopped
-
-    def _count_spills(self, outcome: Outcome) -> None:
+        if mirror:
+            mirror.supervision.on_stderr(outcome.stderr)
         self._spills[outcome.address] = max(
             outcome.spills, self._spills.get(outcome.address, (0, 0, 0))
         )
-        totals = map(sum, zip(*self._spills.values(), strict=True))
-        store = self._site.store
+        store, totals = context.store, map(sum, zip(*self._spills.values(), strict=True))
         store.spill_count, store.spilled_bytes, store.merge_count = totals
+        return outcome
+
+    def _outcome_of(self, future: Future) -> Outcome:
+        with self._connection.errors():
+            try:
+                outcome: Outcome = future.result()
+            except KilledWorker as error:
+                problem = f"a task killed several workers, last of all {error.last_worker.name}"
+                raise MachineError(f"{problem}. Give them more memory.") from None
+        return outcome
+
+
+def _result_in(outcome: Outcome, spec: TaskSpec) -> TaskResult:
+    value = outcome.value
+    if isinstance(value, MapOutputRef):
+        raise MachineError(f"worker {outcome.worker} cannot fetch map output from {value.address}")
+    if isinstance(value, JobError):
+        raise value
+    is_map = spec.task.phase == "map"
+    runs: list[Run] = [RunsOnWorker(spec, value, outcome.address)] if is_map else []
+    return value._replace(runs=runs, worker=outcome.worker)
+
+
+def _set_from_thread(loop: asyncio.AbstractEventLoop, event: asyncio.Event) -> None:
+    with suppress(RuntimeError):  # The job has ended, and its loop with it.
+        loop.call_soon_threadsafe(event.set)
+
+
+async def _is_set_within(event: asyncio.Event, seconds: float) -> bool:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    return event.is_set()

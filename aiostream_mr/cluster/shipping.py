@@ -6,10 +6,10 @@ import tarfile
 from dataclasses import replace
 
 from aiostream_mr.blocks import GIB
-from aiostream_mr.engine.workspace import shipped_files
 from aiostream_mr.errors import SettingsError
 from aiostream_mr.job import Job, Shipped, source_of
 from aiostream_mr.urls import is_remote
+from aiostream_mr.workspace.folder import shipped_files
 
 MAX_SHIPPED_BYTES = GIB  # The scheduler keeps them in memory.
 

@@ -1,6 +1,6 @@
 """Moves a range of keys from one worker to another, over Dask's own connections.
 
-The sender merges its runs, so a reducer gets one run from each holding however many tasks made it.
+The sender merges its runs, so a reducer gets one run from each worker however many tasks made it.
 """
 
 import asyncio
@@ -16,9 +16,9 @@ from distributed.comm import Comm, connect
 from distributed.protocol import to_serialize
 
 from aiostream_mr.blocks import MIB, POLL_SECONDS, Blocks
-from aiostream_mr.cluster.messages import FETCH, Holding, HoldingLost
-from aiostream_mr.engine.threads import offload
+from aiostream_mr.cluster.messages import FETCH, MapOutputLost, MapOutputRef
 from aiostream_mr.errors import Stopped
+from aiostream_mr.flow.steps import offload
 from aiostream_mr.shuffle.merge import Merge
 from aiostream_mr.shuffle.runs import Run, RunStore, Slice
 from aiostream_mr.shuffle.runs_kernel import new_index
@@ -50,17 +50,17 @@ async def send(comm: Comm, slices: list[Slice], store: RunStore, memory_bytes: i
 
 
 class Receiver:
-    """Fetches from a task's thread, through the worker's loop."""
+    """Fetches from a pool thread, through the worker's loop."""
 
     def __init__(self, worker: Worker, store: RunStore, stop: threading.Event) -> None:
         self._worker, self._store, self._stop = worker, store, stop
 
-    def fetch(self, job_id: str, holding: Holding, keys: tuple[bytes, bytes]) -> Run | None:
-        self._holding = holding
+    def fetch(self, job_id: str, source: MapOutputRef, keys: tuple[bytes, bytes]) -> Run | None:
+        self._source = source
         details = self._worker.connection_args
-        comm = self._await(connect(holding.address, timeout=CONNECT_SECONDS, **details))
+        comm = self._await(connect(source.address, timeout=CONNECT_SECONDS, **details))
         try:
-            request = {"job_id": job_id, "number": holding.number, "keys": keys, "reply": False}
+            request = {"job_id": job_id, "number": source.number, "keys": keys, "reply": False}
             self._await(comm.write({"op": FETCH, **request}))
             size, index = self._await(comm.read()), new_index(0)
             blocks = self._blocks(comm, size, index)
@@ -93,4 +93,4 @@ class Receiver:
         try:
             return future.result()
         except (OSError, asyncio.CancelledError):
-            raise HoldingLost(self._holding) from None
+            raise MapOutputLost(self._source) from None

@@ -1,1 +1,1 @@
-"""Turns a job into tasks, runs them and commits their output."""
+"""The core: a scheduler, and the two tasks that it runs."""

@@ -2,28 +2,34 @@
 
 import os
 import threading
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
+from aiostream_mr import machine
 from aiostream_mr.blocks import MIB
 from aiostream_mr.engine.slots import Cores
 from aiostream_mr.errors import MachineError
 from aiostream_mr.job import Job
-from aiostream_mr.process import machine
 from aiostream_mr.shuffle.budget import MemoryBudget
 
-# Three pipes, an input or a spill, a part, and a share of those that a spawn holds for a moment.
-DESCRIPTORS_PER_TASK = 7
+# Three pipes, a pidfd, an input or a spill, a part, and some that a spawn holds for a moment.
+DESCRIPTORS_PER_TASK = 8
 SPARE_DESCRIPTORS = 8
 # With less for each task, spills are so many and small that merging them costs more than it gains.
 TASK_FLOOR_BYTES = 16 * MIB
 WORKERS_AT_ANY_BUDGET = 32
-# Under `ulimit -v`, each of a task's threads counts in full for its stack and its malloc arena.
+# Under `ulimit -v`, buffers and threads count in full, though most is never touched.
 LEAST_ADDRESS_BYTES, ADDRESS_BYTES_PER_TASK = 64 * MIB, 384 * MIB
 
 # By process id, so that a fork starts afresh. An entry lasts only while some job is using it.
 _shared_cores: WeakValueDictionary[int, Cores] = WeakValueDictionary()
 _shared_budgets: WeakValueDictionary[int, MemoryBudget] = WeakValueDictionary()
 _sharing = threading.Lock()
+
+
+class Capacity(NamedTuple):
+    budget: MemoryBudget
+    cores: Cores
 
 
 def require_descriptors(least: int) -> int:
@@ -48,13 +54,13 @@ def budget_for(job: Job) -> MemoryBudget:
     return MemoryBudget(memory, min(workers, room, affordable))
 
 
-def capacity_for(job: Job) -> tuple[MemoryBudget, Cores]:
+def capacity_for(job: Job) -> Capacity:
     """Jobs that run at once in one process share what they leave at its default."""
     budget = budget_for(job)
     if job.workers:
-        return budget, Cores(budget.workers)
+        return Capacity(budget, Cores(budget.workers))
     with _sharing:
         cores = _shared_cores.setdefault(os.getpid(), Cores(budget.workers))
         if job.memory is None:
             budget = _shared_budgets.setdefault(os.getpid(), budget)
-    return budget, cores
+    return Capacity(budget, cores)

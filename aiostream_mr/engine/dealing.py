@@ -1,15 +1,14 @@
 """Deals an input that can be read only once to map tasks, a chunk to each."""
 
-import asyncio
 import threading
-from collections.abc import AsyncIterable, Awaitable, Callable
-from functools import partial
+from collections.abc import Awaitable, Callable
 from itertools import count
 
 from aiostream_mr.blocks import BLOCK_BYTES
-from aiostream_mr.engine.channel import Channel, batched
-from aiostream_mr.engine.site import Site
-from aiostream_mr.engine.threads import offload, task_group
+from aiostream_mr.engine.context import JobContext
+from aiostream_mr.engine.progress import Load, load_of
+from aiostream_mr.flow.iterables import pieces_of
+from aiostream_mr.flow.steps import offload_waiting
 from aiostream_mr.formats.lines import at_most
 from aiostream_mr.input.chunks import Chunker
 from aiostream_mr.input.pieces import Split, Stream
@@ -17,42 +16,28 @@ from aiostream_mr.storage.files import ITERABLE
 
 
 async def deal(
-    site: Site,
+    context: JobContext,
     stream: Stream,
-    start: Callable[[asyncio.TaskGroup, Split, int], Awaitable[None]],
-    on_filled: Callable[[Split, int, float], None],
+    index: int,
+    workers: int,
+    start_task: Callable[[Split, int], Awaitable[None]],
 ) -> None:
-    """Start a task on each chunk before filling it, and return once all of them have ended.
-
-    on_filled is called from a thread, with the share of the file that went into the chunk.
-    Both are given the chunk's number.
-    """
-    data = site.job.data if stream.file == ITERABLE else None  # A step may have files as well.
-    channel, stop, source = Channel(), threading.Event(), None
-    if isinstance(data, AsyncIterable):
-        source = at_most(BLOCK_BYTES, channel.blocks_in_thread(stop))
-    elif data is not None:
-        source = at_most(BLOCK_BYTES, batched(data, stop))
-    scratch, numbers = site.scratch, count()
-    chunker = Chunker(stream, site.workers, scratch.new_path, scratch.notice, stop, source)
-
-    def fill(chunk: Split, number: int) -> None:
-        before = chunker.fraction
-        chunker.fill()
-        on_filled(chunk, number, chunker.fraction - before)
-
-    try:
-        async with task_group() as group:
-            if isinstance(data, AsyncIterable):
-                group.create_task(channel.fill_from(data))
-            while chunk := await offload(chunker.next_chunk, stop.set):
-                number = next(numbers)
-                if site.keeper:  # It knows a chunk by its content.
-                    await offload(partial(fill, chunk, number), stop.set)
-                await start(group, chunk, number)
-                if not site.keeper:
-                    await offload(partial(fill, chunk, number), stop.set)
-    except OSError as error:
-        raise site.tasks.explain(error) from error
-    finally:
-        await offload(chunker.close)
+    """A chunk's task starts before the chunk is filled, so that slow input flows through."""
+    stop, scratch = threading.Event(), context.scratch
+    data = context.job.data if stream.file == ITERABLE else None
+    async with pieces_of(() if data is None else data, stop) as pieces:
+        source = None if data is None else at_most(BLOCK_BYTES, filter(None, pieces))
+        notice, is_kept = context.events.notice, context.job.may_read_twice
+        chunker = Chunker(stream, workers, scratch.new_path, notice, stop, source, is_kept)
+        try:
+            with scratch.errors():
+                for number in count():
+                    if not (chunk := await offload_waiting(chunker.next_chunk, stop.set)):
+                        return
+                    await start_task(chunk, number)
+                    before = chunker.fraction
+                    size = await offload_waiting(chunker.fill, stop.set)
+                    weight = load_of(stream).weight * (chunker.fraction - before)
+                    context.progress.loads[index, number] = Load(weight, size)
+        finally:
+            await offload_waiting(chunker.close)

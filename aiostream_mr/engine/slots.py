@@ -5,7 +5,8 @@ import heapq
 import threading
 import time
 from collections import deque
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 
 # If no task anywhere has ended for this long, a job with none running stops waiting for one.
 STALL_SECONDS = 2.0
@@ -19,6 +20,22 @@ class Cores:
         self.waiting: deque[tuple[Slots, asyncio.Future[None]]] = deque()
         self.last_release = 0.0
         self.lock = threading.Lock()
+
+
+class Slot:
+    """A number that no other running task has. A task that only waits may give it up early."""
+
+    def __init__(self, slots: "Slots", number: int) -> None:
+        self._slots, self.number, self.is_held = slots, number, True
+
+    def release(self) -> None:
+        if self.is_held:
+            self.is_held = False
+            self._slots.release(self.number)
+
+    async def take_again(self) -> None:
+        if not self.is_held:
+            self.number, self.is_held = await self._slots.acquire(), True
 
 
 class Slots:
@@ -39,6 +56,14 @@ class Slots:
     def has_idle(self) -> bool:
         return not self._room.locked() and self._cores.running < self._cores.count
 
+    @asynccontextmanager
+    async def taken(self) -> AsyncIterator[Slot]:
+        slot = Slot(self, await self.acquire())
+        try:
+            yield slot
+        finally:
+            slot.release()
+
     async def acquire(self) -> int:
         await self._room.acquire()
         try:
@@ -52,11 +77,6 @@ class Slots:
         heapq.heappush(self._free, slot)
         self._room.release()
         self._give_back_core()
-
-    def close(self) -> None:
-        """Give back what tasks that were cancelled before they began never did."""
-        while self._held:
-            self._give_back_core()
 
     async def _take_core(self) -> None:
         cores, since = self._cores, time.monotonic()

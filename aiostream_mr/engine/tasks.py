@@ -1,132 +1,151 @@
-"""The two tasks. Each runs from start to end in one thread, and shares nothing with another."""
+"""The two tasks. A map task turns a split into runs, and a reduce task turns slices into a part."""
 
-import errno
-from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from functools import partial
 from itertools import chain
-from typing import NamedTuple
+from typing import TypeAlias
 
 from aiostream_mr.blocks import Blocks
-from aiostream_mr.engine.ahead import ahead
-from aiostream_mr.engine.attempt import Attempt
-from aiostream_mr.engine.dialect import Dialect
-from aiostream_mr.engine.output import Output
-from aiostream_mr.engine.scratch import Scratch
-from aiostream_mr.errors import OUT_OF_MEMORY, JobError, MachineError, RecordError
+from aiostream_mr.engine.context import JobContext
+from aiostream_mr.engine.task import Attempt, TaskResult, TaskSpec, attempt_name
+from aiostream_mr.engine.variables import attempt_id, task_variables
+from aiostream_mr.errors import ProgramError, RecordError, TaskFailed
+from aiostream_mr.events import TaskStarted
+from aiostream_mr.flow.flow import Flow, Sink
+from aiostream_mr.flow.steps import offload
 from aiostream_mr.input.pieces import Split
-from aiostream_mr.input.selection import Selection
+from aiostream_mr.process.orphans import JOB_VARIABLE
+from aiostream_mr.process.supervision import Supervision
 from aiostream_mr.shuffle.merge import Merge
 from aiostream_mr.shuffle.ordering import Ordering
-from aiostream_mr.shuffle.runs import Run, RunStore, Slice
+from aiostream_mr.shuffle.runs import Run, Slice
 from aiostream_mr.shuffle.sorter import Sorter
 
+TaskRunner: TypeAlias = Callable[[JobContext, TaskSpec], Awaitable[TaskResult]]
 
-class Tasks(NamedTuple):
-    dialect: Dialect
-    store: RunStore
-    scratch: Scratch
-    output: Output
-    is_map_only: bool
 
-    def perform(self, attempt: Attempt, memory_bytes: int) -> None:
-        """Leave a map task's runs in the attempt, or write a part. Accept or discard it next."""
-        source = attempt.work.source
-        with self._running(attempt):
-            self.output.begin(attempt)
-            if isinstance(source, list):
-                self._reduce(attempt, source, memory_bytes)
-            else:
-                self._map(attempt, source, memory_bytes)
-            self.output.finish(attempt)
+async def run_task(context: JobContext, spec: TaskSpec) -> TaskResult:
+    """Make one attempt, on this machine. Raises TaskFailed if a program fails."""
+    async with attempt_at(context, spec) as attempt:
+        await context.output.begin(attempt.name)
+        runs: list[Run] = []
+        if isinstance(spec.source, Split):
+            runs = await _map(context, attempt, spec.source)
+        else:
+            await _reduce(context, attempt, spec.source)
+        await context.output.finish(attempt.name, attempt.stop)
+        return attempt.result(runs)
 
-    def probe(self, attempt: Attempt) -> None:
-        """Run the mapper only to see whether it fails."""
-        assert not isinstance(attempt.work.source, list)
+
+async def _map(context: JobContext, attempt: Attempt, split: Split) -> list[Run]:
+    protocol, memory = context.protocol, context.budget.slot_bytes
+    records = (await protocol.map(attempt, split)).through(attempt.count_out)
+    if context.job.reducers == 0:
+        await _write_part(context, attempt, records)
+        return []
+    ordering = protocol.combiner_ordering
+    runs = await _sort(context, attempt, records, ordering or protocol.ordering, memory)
+    if not (ordering and runs):
+        return runs
+    try:
+        merged = _merged(context, attempt, list(map(Slice.of, runs)), ordering, memory // 2)
+        attempt.bytes_out = 0
+        records = protocol.combine(attempt, merged).through(attempt.count_out)
+        # Sorting again keeps the result right even if the combiner changes keys.
+        return await _sort(context, attempt, records, protocol.ordering, memory // 2)
+    finally:
+        await offload(partial(context.store.discard, *runs))
+
+
+async def _reduce(context: JobContext, attempt: Attempt, slices: list[Slice]) -> None:
+    protocol, memory = context.protocol, context.budget.slot_bytes * attempt.spec.slots
+    merged = _merged(context, attempt, slices, protocol.ordering, memory)
+    records = protocol.reduce(attempt, merged.through(attempt.count_in))
+    if header := attempt.spec.header:
+        records = records.through(partial(chain, [memoryview(header)]))
+    await _write_part(context, attempt, records.through(attempt.count_out))
+
+
+async def _sort(
+    context: JobContext, attempt: Attempt, records: Flow[Blocks], ordering: Ordering, memory: int
+) -> list[Run]:
+    sorter = Sorter(context.store, ordering, memory, attempt.stop)
+    try:
+        await records.into(Sink(sorter.add))
+        return await offload(sorter.finish, attempt.stop.set)
+    except BaseException:
+        await offload(sorter.discard)
+        raise
+
+
+def _merged(
+    context: JobContext, attempt: Attempt, slices: list[Slice], ordering: Ordering, memory: int
+) -> Flow[Blocks]:
+    return attempt.flow(Merge(context.store, memory, attempt.stop).records(slices, ordering.pairs))
+
+
+async def _write_part(context: JobContext, attempt: Attempt, records: Flow[Blocks]) -> None:
+    part = records.through(context.protocol.encode)
+    if attempt.spec.on_part:
+        part = part.through(partial(attempt.spec.on_part, attempt.name)).through(attempt.owned)
+    await context.output.write(attempt.name, attempt.task, part)
+
+
+async def discard(context: JobContext, result: TaskResult) -> None:
+    """Undo an attempt that succeeded but is not wanted."""
+    await offload(partial(context.store.discard, *result.runs))
+    await offload(partial(context.output.reject, result.name))
+
+
+@asynccontextmanager
+async def attempt_at(context: JobContext, spec: TaskSpec) -> AsyncIterator[Attempt]:
+    """Wait for a slot and announce an attempt. If that fails, undo it and name the task."""
+    events, progress, task = context.events, context.progress, spec.task
+    async with context.slots.taken() as slot:
+        number = progress.next_attempt(task) if spec.attempt is None else spec.attempt
+        name = attempt_name(task, number)
+        supervision = _supervision(context, spec, number, name, slot.number)
+        attempt = Attempt(spec, number, name, slot, supervision, context.budget)
+        if not spec.is_silent:
+            events.tell(TaskStarted(task, number, slot.number, spec.describe(), events.now))
         try:
-            with self._running(attempt):
-                self.output.begin(attempt)
-                deque(self.dialect.map(attempt, attempt.work.source), maxlen=0)
-        finally:
-            self.discard(attempt)
-
-    def count_records(self, attempt: Attempt) -> int:
-        assert not isinstance(attempt.work.source, list)
-        attempt.selection = Selection([])
-        with self._running(attempt):
-            deque(self.dialect.read(attempt, attempt.work.source), maxlen=0)
-        return attempt.selection.records
-
-    def accept(self, attempt: Attempt) -> None:
-        with self._running(attempt):
-            self.output.accept(attempt, attempt.task.phase == "reduce" or self.is_map_only)
-
-    @contextmanager
-    def _running(self, attempt: Attempt) -> Iterator[None]:
-        try:
-            yield
+            with context.scratch.errors(), attempt.cleanup, progress.showing(attempt):
+                yield attempt
         except BaseException as error:
-            attempt.supervision.kill()
+            context.watchdog.has_killed = True
+            await offload(partial(context.output.reject, name))
+            if isinstance(error, ProgramError):
+                full_id = attempt_id(context.job_id, task, number)
+                raise TaskFailed(str(task), full_id, spec.describe(), error) from None
             if isinstance(error, RecordError):
-                where = f"task {attempt.task}, on {attempt.work.describe()}"
-                raise RecordError(f"{where}: {error}") from None
-            if isinstance(error, OSError | MemoryError):
-                raise self.explain(error) from error
+                raise RecordError(f"task {task}, on {spec.describe()}: {error}") from None
             raise
-        finally:
-            attempt.close_stages()
 
-    def discard(self, attempt: Attempt) -> None:
-        for run in attempt.runs:
-            self.store.discard(run)
-        self.output.reject(attempt)
 
-    def explain(self, error: OSError | MemoryError) -> JobError:
-        if isinstance(error, MemoryError) or error.errno == errno.ENOMEM:
-            return MachineError(OUT_OF_MEMORY)
-        if error.errno in (errno.EMFILE, errno.ENFILE):
-            return MachineError(f"{error.strerror}. Raise `ulimit -n`, or use fewer --workers.")
-        return self.scratch.failure(error)
-
-    def _map(self, attempt: Attempt, source: Split, memory_bytes: int) -> None:
-        records = attempt.count_out(attempt.owned(self.dialect.map(attempt, source)))
-        ordering = self.dialect.combiner_ordering
-        if self.is_map_only:
-            self._write(attempt, records)
-            return
-        attempt.runs = self._sort(attempt, records, ordering or self.dialect.ordering, memory_bytes)
-        if ordering and attempt.runs:
-            # Sorting again keeps the result right even if the combiner changes keys.
-            uncombined = attempt.runs
-            slices = [Slice.of(run) for run in uncombined]
-            merged = Merge(self.store, memory_bytes // 2, attempt.stop).records(
-                slices, ordering.pairs
-            )
-            records = attempt.owned(self.dialect.combine(attempt, attempt.owned(merged)))
-            attempt.bytes_out = 0
-            records = attempt.count_out(records)
-            attempt.runs = self._sort(attempt, records, self.dialect.ordering, memory_bytes // 2)
-            for run in uncombined:
-                self.store.discard(run)
-
-    def _sort(self, attempt: Attempt, records: Blocks, order: Ordering, memory: int) -> list[Run]:
-        return Sorter(self.store, order, memory, attempt.stop).sort(records)
-
-    def _reduce(self, attempt: Attempt, slices: list[Slice], memory_bytes: int) -> None:
-        merge = Merge(self.store, memory_bytes, attempt.stop)
-        records = attempt.count_in(
-            attempt.owned(merge.records(slices, self.dialect.ordering.pairs))
-        )
-        output = self.dialect.reduce(attempt, records)
-        has_spare_cores = memory_bytes > self.store.budget.slot_bytes
-        if output is records and has_spare_cores:  # No program's feeder does the merging.
-            output = attempt.owned(ahead(records))
-        if header := attempt.work.header:
-            output = chain([memoryview(header)], output)
-        self._write(attempt, attempt.count_out(output))
-
-    def _write(self, attempt: Attempt, records: Blocks) -> None:
-        if (part := self.dialect.encode(attempt, records)) is not None:
-            if attempt.copy_part:
-                part = attempt.owned(attempt.copy_part(attempt, part))
-            self.output.write(attempt, part)
+def _supervision(
+    context: JobContext, spec: TaskSpec, number: int, name: str, slot: int
+) -> Supervision:
+    job, protocol, task = context.job, context.protocol, spec.task
+    split = spec.source if isinstance(spec.source, Split) else None
+    env = {
+        **context.inherited,
+        "PWD": context.workspace.folder,
+        **protocol.environment(task.phase),
+        **spec.variables,
+        **task_variables(context.job_id, task, number, split, context.output.side_folder(name)),
+        **job.env,
+        "AIOMR_SLOT": str(slot),
+        JOB_VARIABLE: context.watchdog.name,
+    }
+    return Supervision(
+        folder=context.workspace.folder,
+        env=env,
+        watchdog=context.watchdog,
+        on_stderr=(lambda _: None) if spec.is_silent else context.events.stderr_of(task, number),
+        pipe_bytes=context.pipe_bytes,
+        buffer_bytes=context.store.pipe_buffer_bytes,
+        ok_statuses={0, *job.ok_exit_codes, *protocol.ok_statuses},
+        timeout=job.timeout,
+        reporter_prefix=protocol.reporter_prefix,
+    )

@@ -2,8 +2,8 @@
 
 import os
 
-from aiostream_mr.engine.attempt import Work
 from aiostream_mr.events import Task
+from aiostream_mr.input.pieces import Split
 from aiostream_mr.storage.files import InputFile
 
 OLD_NAMES = {
@@ -39,21 +39,30 @@ def task_id(job_id: str, task: Task) -> str:
     return f"{job_id.removeprefix('job_')}_{task.phase[0]}_{task.number:06d}"
 
 
+def attempt_id(job_id: str, task: Task, attempt: int) -> str:
+    return f"attempt_{task_id(job_id, task)}_{attempt}"
+
+
+def job_variables(output_uri: str | None, maps: int, reducers: int) -> dict[str, str]:
+    variables = {MAPS_VARIABLE: str(maps), REDUCES_VARIABLE: str(reducers)}
+    return variables | ({OUTPUT_VARIABLE: output_uri} if output_uri else {})
+
+
 def task_variables(
-    job_id: str, work: Work, attempt: int, side_folder: str | None
+    job_id: str, task: Task, attempt: int, split: Split | None, side_folder: str | None
 ) -> dict[str, str]:
-    phase, number = work.task
+    phase, number = task
     values: dict[str, object] = {
         "mapreduce_job_id": job_id,
-        "mapreduce_task_id": f"task_{task_id(job_id, work.task)}",
-        "mapreduce_task_attempt_id": f"attempt_{task_id(job_id, work.task)}_{attempt}",
+        "mapreduce_task_id": f"task_{task_id(job_id, task)}",
+        "mapreduce_task_attempt_id": attempt_id(job_id, task, attempt),
         "mapreduce_task_partition": number,
         "mapreduce_task_ismap": "true" if phase == "map" else "false",
     }
     if side_folder:
         values["mapreduce_task_output_dir"] = file_uri(side_folder)
-    if not isinstance(work.source, list) and len(work.source.pieces) == 1:
-        (piece,) = work.source.pieces
+    if split and len(split.pieces) == 1:
+        (piece,) = split.pieces
         values["mapreduce_map_input_file"] = input_uri(piece.file)
         values["mapreduce_map_input_start"] = piece.start
         if not piece.spool:  # A chunk's length is not known until it has been read.

@@ -2,7 +2,7 @@
 
 from aiostream_mr.formats.as_text_kernel import Renderer
 from aiostream_mr.formats.pairs import Pairs, Types, Writable, converted
-from aiostream_mr.formats.typed_text import typed_text
+from aiostream_mr.formats.typedbytes.text import typed_text
 from aiostream_mr.inline.typed_codes import CODE_DOUBLE, CODE_FLOAT
 
 _AS_TYPED_BYTES: dict[int, bytes] = {

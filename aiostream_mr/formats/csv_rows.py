@@ -17,7 +17,7 @@ def folded(blocks: Blocks, separator: bytes) -> Blocks:
     for block in blocks:
         if len(output) < 2 * len(block):
             output = memoryview(bytearray(2 * len(block)))
-        yield output[: scanner.fold(block, output)]
+        yield output[: scanner.fold(block, output)] if block else block
     if scanner.is_quoted:
         raise RecordError(
             "a quoted CSV field is never closed. If quotes are only text here, "

@@ -21,7 +21,9 @@ def tidy_lines(feed: Feed, lone_cr: int = CR, keeps_crlf: bool = False) -> Feed:
     """
     output, last = memoryview(b""), LF
     for block in feed:
-        data = data_of(block)
+        if not (data := data_of(block)):
+            yield block
+            continue
         if last == CR and (data[0] != LF or keeps_crlf):
             yield memoryview(bytes([CR if data[0] == LF else lone_cr]))
         last = data[-1]

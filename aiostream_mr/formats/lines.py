@@ -11,10 +11,10 @@ LONG_LINE_BYTES = MIB
 
 
 def at_most(size: int, blocks: Iterable[bytes | memoryview]) -> Blocks:
-    """Cut blocks that are longer than size, and leave out empty ones."""
+    """Cut blocks that are longer than size."""
     for block in blocks:
         view = memoryview(block)
-        for start in range(0, len(view), size):
+        for start in range(0, len(view) or 1, size):
             yield view[start : start + size]
 
 
@@ -42,6 +42,9 @@ def whole_lines(
     """
     line, seen_long = bytearray(), False
     for block in at_most(LONG_LINE_BYTES, blocks):
+        if not block:
+            yield block
+            continue
         first, last = _record_ends(block, memoryview(delimiter)) if delimiter else line_ends(block)
         start = 0
         if line or not first:

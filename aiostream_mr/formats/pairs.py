@@ -62,6 +62,8 @@ def converted(blocks: Blocks, step: Step) -> Blocks:
     usual = buffer = memoryview(bytearray(BLOCK_BYTES))
     for block in blocks:
         at = 0
+        if not block:
+            yield block
         while at < len(block):
             reached, filled = step(block, at, buffer)
             if filled:

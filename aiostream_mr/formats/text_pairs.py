@@ -45,4 +45,4 @@ def to_text_file(pairs: Pairs, separator: bytes) -> Blocks:
     """As TextOutputFormat writes them: a null is left out, together with the separator."""
     key, value = (kind is not Writable.NULL for kind in pairs.types)
     lines = to_lines(pairs, separator, key=key, value=value, raw_bytes=False)
-    return (block for block in lines if key or value)
+    return (block for block in lines if key or value or not block)

@@ -12,7 +12,6 @@ from aiostream_mr.errors import SettingsError
 from aiostream_mr.events import PHASES, Phase
 from aiostream_mr.hadoop import classes
 from aiostream_mr.hadoop.advice import warnings_about
-from aiostream_mr.hadoop.dialect import HadoopDialect
 from aiostream_mr.hadoop.options import Options
 from aiostream_mr.hadoop.paths import (
     Locate,
@@ -31,6 +30,7 @@ from aiostream_mr.hadoop.property_names import (
 )
 from aiostream_mr.hadoop.settings import Builtin, Settings, Step
 from aiostream_mr.hadoop.shipping import cache_for
+from aiostream_mr.hadoop.streaming.protocol import HadoopProtocol
 from aiostream_mr.hadoop.words import Commands
 from aiostream_mr.job import MAX_REDUCERS, Job, Program, require_count
 from aiostream_mr.urls import bare, is_remote, redacted
@@ -96,7 +96,7 @@ def translate(words: Sequence[str], folder: str, *, locate: Locate = local_path)
         env=env,
         files=cache.files,
         folder=folder,
-        dialect=partial(HadoopDialect, settings),
+        protocol=partial(HadoopProtocol, settings),
         tmp_dir=_scratch_folder(properties),
         **_fault_settings(properties),
     )

@@ -10,7 +10,7 @@ from aiostream_mr.hadoop import classes
 from aiostream_mr.hadoop.settings import Builtin
 from aiostream_mr.hadoop.shipping import Cache
 from aiostream_mr.job import Program
-from aiostream_mr.process.scripts import Finder, is_script
+from aiostream_mr.process.shell.scripts import Finder, is_script
 
 _WORD = re.compile(r"""'([^']*)'?|"([^"]*)"?|([^ '"]+)""")
 _JAVA_CLASS = r"([A-Za-z_]\w*\.)+[A-Z][\w$]{2,}"

@@ -6,7 +6,7 @@ import cython
 
 from aiostream_mr.inline.primitives import I64, Bytes, I64s, Size, bytes_of, copy, i64s_at
 
-# `formats/short_values.py` has the same numbers.
+# `formats/sequence/short_values.py` has the same numbers.
 ZLIB: Final = 1
 GZIP: Final = 2
 SNAPPY: Final = 3

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from aiostream_mr.errors import JobError
 from aiostream_mr.input.contents import is_archive
+from aiostream_mr.input.cutting.layout import Layout, layout_of, take_sample
 from aiostream_mr.input.finding import find_inputs
-from aiostream_mr.input.layout import Layout, layout_of, take_sample
 from aiostream_mr.input.options import ReadOptions
 from aiostream_mr.input.text import open_text
 from aiostream_mr.job import Job

@@ -16,7 +16,7 @@ from typing import IO, Self, cast
 
 from aiostream_mr.blocks import BLOCK_BYTES, Feed, FileBlock, in_memory
 from aiostream_mr.errors import InputError, Stopped
-from aiostream_mr.formats.signatures import ZIP
+from aiostream_mr.formats.codecs.signatures import ZIP
 from aiostream_mr.input.decoding import unpacked
 from aiostream_mr.input.records import RecordReader
 from aiostream_mr.storage.files import InputFile, Member

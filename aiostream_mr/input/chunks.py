@@ -6,8 +6,8 @@ from collections.abc import Callable, Generator
 
 from aiostream_mr.blocks import MIB, Feed, FileBlock, data_of, in_memory
 from aiostream_mr.errors import Stopped
+from aiostream_mr.input.cutting.layout import Layout, why_whole
 from aiostream_mr.input.headers import later_header
-from aiostream_mr.input.layout import why_whole
 from aiostream_mr.input.options import ReadOptions
 from aiostream_mr.input.pieces import Piece, Split, Stream
 from aiostream_mr.input.raw import read_raw
@@ -30,11 +30,13 @@ class Chunker:
         notice: Callable[[str], None],
         stop: threading.Event,
         source: Feed | None = None,
+        is_kept: bool = True,
     ) -> None:
-        """source, if given, stands in for the file's bytes."""
+        """source, if given, stands in for the file's bytes. is_kept lets a chunk be read twice."""
         self._stream, self._workers, self._new_path = stream, workers, new_path
-        self._notice = notice
-        self._spools: list[Spool] = []
+        self._notice, self._stop, self._is_kept = notice, stop, is_kept
+        self._spool: Spool | None = None
+        self._is_unwanted = False
         self._raw_bytes = self._cut_bytes = 0
         self._raw = self._counted(source or read_raw(Piece(stream.file), stop))
         self._files = opened_files(stream, self._raw, Unpacking(new_path, notice, stop))
@@ -50,16 +52,18 @@ class Chunker:
 
     def next_chunk(self) -> Split | None:
         """Wait for data, and return the chunk that fill will put it in. None is the end."""
-        if (self._records is None or self._records.at_end()) and not self._open_next_file():
+        has_ended = self._records is None or self._is_unwanted or self._records.at_end()
+        if has_ended and not self._open_next_file():
             return None
         (piece,) = self._next.pieces
-        self._spools.append(Spool(piece.file.name, self._new_path()))
+        self._spool = Spool(piece.file.name, self._new_path(), self._is_kept)
         file = self._stream.file if self._stream.packs_members else piece.file
-        return self._next._replace(pieces=(piece._replace(file=file, spool=self._spools[-1]),))
+        return self._next._replace(pieces=(piece._replace(file=file, spool=self._spool),))
 
-    def fill(self) -> None:
-        """Write and seal the newest chunk. If this raises, so does every read of the chunk."""
-        spool, size = self._spools[-1], self._stream.chunk_bytes or self._auto_size()
+    def fill(self) -> int:
+        """Write and seal the newest chunk, and return its size. If this raises, so do its reads."""
+        assert self._spool is not None
+        spool, size = self._spool, self._stream.chunk_bytes or self._auto_size()
         try:
             taken = self._take(size, spool)
             while self._stream.packs_members and taken < size and self._open_next_file():
@@ -69,38 +73,47 @@ class Chunker:
             raise
         self._cut_bytes += taken
         spool.seal(None)
+        return taken
 
     def close(self) -> None:
-        """Close the input and discard every chunk. No other call may still be running."""
+        """Close the input. No other call may still be running."""
         self._files.close()
         self._raw.close()
-        for spool in self._spools:
-            spool.seal(Stopped())
-            spool.discard()
+        if self._spool:
+            self._spool.seal(Stopped())
 
     def _take(self, size: int, spool: Spool) -> int:
         assert self._records is not None
         (piece,), options, taken = self._next.pieces, self._next.options, 0
         for block in in_memory(self._records.take(size)):
-            spool.append(block)
+            spool.append(block, self._stop)
             taken += len(block)
             if taken > COSTLY_BYTES and not self._has_explained:
                 self._explain(piece.file.name, options)
+            # A file's only mapper has stopped reading, and an endless pipe must not hold the job.
+            is_whole = size == sys.maxsize or self._whole_layout is not None
+            self._is_unwanted = spool.is_discarded and is_whole
+            if self._is_unwanted:
+                break
         start = piece.start + taken + (0 if piece.start else len(piece.header.text))
         later = piece._replace(start=start, header=later_header(piece.header, options))
         self._next = Split((later,), options)
         return taken
 
-    def _explain(self, name: str, options: ReadOptions) -> None:
+    @property
+    def _whole_layout(self) -> Layout | None:
         layout = self._records.layout if isinstance(self._records, TextRecords) else None
-        if layout and layout.stays_whole and self._stream.chunk_bytes != sys.maxsize:
+        return layout if layout and layout.stays_whole else None
+
+    def _explain(self, name: str, options: ReadOptions) -> None:
+        if (layout := self._whole_layout) and self._stream.chunk_bytes != sys.maxsize:
             self._has_explained = True
             self._notice(why_whole(name, layout, options))
 
     def _open_next_file(self) -> bool:
         if not (opened := next(self._files, None)):
             return False
-        self._records, self._next = opened
+        (self._records, self._next), self._is_unwanted = opened, False
         return True
 
     def _auto_size(self) -> int:

@@ -8,8 +8,14 @@ from contextlib import closing
 from typing import NamedTuple, TypeVar
 
 from aiostream_mr.errors import InputError
-from aiostream_mr.formats.codecs import CODECS, codec_for
-from aiostream_mr.formats.signatures import HEAD_BYTES, TAR, ZIP, has_archive_name, packing_of
+from aiostream_mr.formats.codecs.registry import CODECS, codec_for
+from aiostream_mr.formats.codecs.signatures import (
+    HEAD_BYTES,
+    TAR,
+    ZIP,
+    has_archive_name,
+    packing_of,
+)
 from aiostream_mr.input.decoding import unpacked
 from aiostream_mr.input.pieces import Piece
 from aiostream_mr.input.raw import read_bytes, read_raw

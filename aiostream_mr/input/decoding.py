@@ -7,21 +7,21 @@ from itertools import chain
 
 from aiostream_mr.blocks import Blocks, Feed, data_of, in_memory, part_of
 from aiostream_mr.errors import InputError, Stopped
-from aiostream_mr.formats.codecs import CODECS, Codec, CodecError, codec_for
-from aiostream_mr.formats.line_ends import (
-    LF,
-    cr_to_lf_if_no_lf,
-    delimiters_as_lf,
-    tidy_lines,
-    with_final_lf,
-)
-from aiostream_mr.formats.signatures import (
+from aiostream_mr.formats.codecs.registry import CODECS, Codec, CodecError, codec_for
+from aiostream_mr.formats.codecs.signatures import (
     HEAD_BYTES,
     TAR,
     is_empty_tar,
     packing_of,
     refusal_as_text,
     wide_encoding,
+)
+from aiostream_mr.formats.line_ends import (
+    LF,
+    cr_to_lf_if_no_lf,
+    delimiters_as_lf,
+    tidy_lines,
+    with_final_lf,
 )
 from aiostream_mr.input.options import ReadOptions
 from aiostream_mr.storage.files import InputFile

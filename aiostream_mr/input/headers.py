@@ -7,8 +7,8 @@ from collections import Counter
 
 from aiostream_mr.blocks import MIB, Blocks
 from aiostream_mr.errors import InputError
-from aiostream_mr.input import tables
-from aiostream_mr.input.layout import MAX_HEADER_BYTES
+from aiostream_mr.input.cutting import tables
+from aiostream_mr.input.cutting.layout import MAX_HEADER_BYTES
 from aiostream_mr.input.options import ReadOptions
 from aiostream_mr.input.pieces import Header
 from aiostream_mr.storage.files import InputFile
@@ -88,14 +88,14 @@ def _last_line(header: bytes) -> bytes:
     return header.rstrip().rpartition(b"\n")[2].replace(b'"', b"")
 
 
-def without_echo(blocks: Blocks, echo: bytes) -> Blocks:
+def without_echo(echo: bytes, blocks: Blocks) -> Blocks:
     """Leave out, once each, the lines that a mapper prints for the header alone.
 
     They nearly always come first, but not from a mapper that sorts. Blocks hold whole lines.
     """
     waiting = Counter(echo.split(b"\n")[:-1])
     for block in blocks:
-        if not waiting:
+        if not (waiting and block):
             yield block
             continue
         kept = []

@@ -6,8 +6,8 @@ import warnings
 from typing import NamedTuple
 
 from aiostream_mr.errors import InputError, SettingsError
-from aiostream_mr.formats.codecs import plain_name
-from aiostream_mr.input.positions import Positions, positions_in
+from aiostream_mr.formats.codecs.registry import plain_name
+from aiostream_mr.input.cutting.positions import Positions, positions_in
 from aiostream_mr.job import Job
 from aiostream_mr.references import PREFIX as FUNCTION_PREFIX
 from aiostream_mr.storage.files import InputFile

@@ -3,7 +3,7 @@
 from collections import deque
 
 from aiostream_mr.blocks import KIB, MIB, Feed, FileBlock, data_of, part_of
-from aiostream_mr.input.boundaries import Boundaries, Search
+from aiostream_mr.input.cutting.boundaries import Boundaries, Search
 
 # How far to look for the kind of place that a file is best cut at, if any line end may do.
 LEAST_REACH, MOST_REACH = 64 * KIB, MIB

@@ -25,6 +25,8 @@ class Selection:
         number, side = -headers, 1  # Records before an odd side are kept.
         for block in blocks:
             at = 0
+            if not block:
+                yield block
             while at < len(block):
                 while edges[side] <= number:
                     side += 1

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import closing
 
-from aiostream_mr.formats.codecs import codec_for
+from aiostream_mr.formats.codecs.registry import codec_for
 from aiostream_mr.input.chunks import COSTLY_BYTES
 from aiostream_mr.input.contents import (
     LEAST_THREADS,
@@ -17,10 +17,10 @@ from aiostream_mr.input.contents import (
     is_archive,
     is_plain,
 )
-from aiostream_mr.input.cuts import Aim, cut_at_delimiters, cut_text, pieces_from
+from aiostream_mr.input.cutting.cuts import Aim, cut_at_delimiters, cut_text, pieces_from
+from aiostream_mr.input.cutting.layout import Layout, layout_of, take_sample, why_whole
 from aiostream_mr.input.decoding import states_lengths
 from aiostream_mr.input.headers import Headers, later_header
-from aiostream_mr.input.layout import Layout, layout_of, take_sample, why_whole
 from aiostream_mr.input.options import ReadOptions
 from aiostream_mr.input.pieces import Header, Piece, Split, Stream
 from aiostream_mr.input.raw import read_raw

@@ -5,10 +5,16 @@ from collections.abc import Callable, Generator, Iterable
 from typing import NamedTuple, Protocol
 
 from aiostream_mr.blocks import Feed, data_of
-from aiostream_mr.input.boundaries import Boundaries
+from aiostream_mr.input.cutting.boundaries import Boundaries
+from aiostream_mr.input.cutting.layout import (
+    SAMPLE_BYTES,
+    Layout,
+    layout_of,
+    needs_sample,
+    take_sample,
+)
 from aiostream_mr.input.decoding import text_of, unpacked
 from aiostream_mr.input.headers import Headers
-from aiostream_mr.input.layout import SAMPLE_BYTES, Layout, layout_of, needs_sample, take_sample
 from aiostream_mr.input.options import ReadOptions, is_dump_metadata
 from aiostream_mr.input.pieces import Header, Piece, Split, Stream
 from aiostream_mr.input.records import RecordReader

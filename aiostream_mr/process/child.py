@@ -1,17 +1,23 @@
-"""One spawned program: its session, its three pipes, and when it last did something."""
+"""One running program: its session, its three pipes and its exit."""
 
+import asyncio
 import errno
+import fcntl
 import os
+import signal
 import subprocess
-import threading
+import sys
 import time
-from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 
+from aiostream_mr.blocks import POLL_SECONDS
 from aiostream_mr.errors import JobError, MachineError, SettingsError
-from aiostream_mr.process import pipes
-from aiostream_mr.process.command import Command
-from aiostream_mr.process.orphans import kill_group
+from aiostream_mr.flow.descriptors import Descriptor, open_pipe, reopen
+from aiostream_mr.flow.pipes import ready
+from aiostream_mr.flow.steps import offload
+from aiostream_mr.process.shell.command import Command
+from aiostream_mr.process.supervision import Supervision
 
 _BUSY_FILE_TRIES = 20
 _SHORTAGES = {
@@ -20,74 +26,113 @@ _SHORTAGES = {
     errno.EAGAIN: "Raise `ulimit -u` or `ulimit -v`, or use fewer --workers.",
     errno.ENOMEM: "Use fewer --workers or a smaller --memory.",
 }
+_children: set["Child"] = set()
 
 
 class Child:
-    """The caller owns stdin, stdout and stderr, which do not block, and must reap()."""
+    """It leads a session of its own, so that Ctrl-C is ours to act on."""
 
-    def __init__(self, command: Command, folder: str, env: Mapping[str, str], pipe_bytes: int):
+    def __init__(
+        self,
+        command: Command,
+        folder: str,
+        env: Mapping[str, str],
+        pipe_bytes: int,
+        ours: ExitStack,
+    ) -> None:
+        with ExitStack() as theirs:
+
+            def pipe(reader: ExitStack, writer: ExitStack) -> tuple[Descriptor, Descriptor]:
+                read_end, write_end = open_pipe(pipe_bytes)
+                return reader.enter_context(read_end), writer.enter_context(write_end)
+
+            stdin, self.stdin = pipe(theirs, ours)
+            self.stdout, stdout = pipe(ours, theirs)
+            self.stderr, stderr = pipe(ours, theirs)
+            self._stdin_inode = os.fstat(stdin.number).st_ino
+            self.process = _spawn(command.argv, folder, env, (stdin, stdout, stderr))
+        self.pid, self.continued_at = self.process.pid, time.monotonic()
+
+    def has_group(self) -> bool:
+        """Once the child is reaped, its id stays taken only while its group has members."""
+        return self.signal(0)
+
+    def signal(self, number: int) -> bool:
         try:
-            with ExitStack() as ours, ExitStack() as theirs:
-                their_stdin, self.stdin = open_pipe(theirs, ours, pipe_bytes)
-                self.stdout, their_stdout = open_pipe(ours, theirs, pipe_bytes)
-                self.stderr, their_stderr = open_pipe(ours, theirs, pipe_bytes)
-                for descriptor in (self.stdin, self.stdout, self.stderr):
-                    os.set_blocking(descriptor, False)
-                self._stdin_inode = os.fstat(self.stdin).st_ino
-                streams = (their_stdin, their_stdout, their_stderr)
-                self._process = _spawn(command, folder, env, streams)
-                ours.pop_all()
+            os.killpg(self.pid, number)
+        except (ProcessLookupError, PermissionError):  # macOS refuses a group of zombies.
+            return False
+        return True
+
+    def unread_input(self) -> int | None:
+        """Return how much waits in its stdin, if that is still our pipe and we may look."""
+        import termios
+
+        path = f"/proc/{self.pid}/fd/0"
+        with suppress(OSError):
+            is_ours = os.readlink(path) == f"pipe:[{self._stdin_inode}]"
+            if is_ours and (twin := reopen(path, os.O_RDONLY)):
+                with twin:
+                    count = fcntl.ioctl(twin.number, termios.FIONREAD, bytes(4))
+                return int.from_bytes(count, sys.byteorder)
+        return None
+
+
+@asynccontextmanager
+async def started(
+    command: Command, supervision: Supervision, variables: Mapping[str, str] = {}
+) -> AsyncIterator[Child]:
+    """On leaving, its group is killed and it is reaped. Only then is its stdin closed."""
+    cleanup, watchdog, spawned = ExitStack(), supervision.watchdog, list[Child]()
+
+    def start() -> Child:
+        env = {**supervision.env, **variables}
+        try:
+            child = Child(command, supervision.folder, env, supervision.pipe_bytes, cleanup)
         except (OSError, ValueError) as error:
             raise start_failure(command.role, error) from error
-        self.pid = self._process.pid
-        self.awaits_feed = self.awaits_consumer = False
-        self._active_at = time.monotonic()
-        self._unread: int | None = None
-        self._reaped = False
-        self._lock = threading.Lock()  # Once the leader is reaped, its id may be someone else's.
+        spawned.append(child)
+        cleanup.enter_context(watchdog.watching_group(child.pid))
+        _children.add(child)
+        supervision.pids.add(child.pid)
+        return child
 
-    def mark_active(self) -> None:
-        self._active_at = time.monotonic()
+    with cleanup:
+        try:
+            yield await offload(start)
+        finally:
+            for child in spawned:
+                _children.discard(child)
+                supervision.pids.discard(child.pid)
+                if child.signal(signal.SIGKILL):
+                    watchdog.has_killed = True
+                if child.process.poll() is None:
+                    await offload(child.process.wait)
 
-    def look_for_reads(self) -> None:
-        """A slow program may read for a long time from what we have already put in its pipe."""
-        before, self._unread = self._unread, pipes.unread_input(self.pid, self._stdin_inode)
-        if before is not None and before != self._unread:
-            self.mark_active()
 
-    def idle_seconds(self) -> float:
-        if self.awaits_feed or self.awaits_consumer:
-            return 0.0
-        return max(0.0, time.monotonic() - self._active_at)
+async def exit_status(process: subprocess.Popen[bytes]) -> int:
+    """Wait for a process's end and reap it. A negative status is a signal."""
+    with suppress(AttributeError, OSError):  # Only Linux has pidfds, and a sandbox may refuse them.
+        if process.returncode is None:
+            with Descriptor(os.pidfd_open(process.pid)) as handle:
+                await ready(handle.number)
+    pause = 0.001
+    while (status := process.poll()) is None:
+        await asyncio.sleep(pause := min(1.5 * pause, POLL_SECONDS))
+    return status
 
-    def has_exited(self) -> bool:
-        """Look without reaping where the OS can, so that the group's id stays ours."""
-        with self._lock:
-            if self._reaped or not hasattr(os, "waitid"):
-                return self._process.poll() is not None
-            return os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
 
-    def kill(self) -> None:
-        with self._lock:
-            if not self._reaped:
-                kill_group(self.pid)
-
-    def reap(self) -> int:
-        """Kill whatever is left of the group, and return the leader's status."""
-        self.kill()
-        with self._lock:
-            self._reaped = True
-        return self._process.wait()
-
-    def session_cpu_seconds(self) -> float:
-        import psutil
-
-        total = 0.0
-        for pid in psutil.pids():
-            with suppress(OSError, psutil.Error):
-                if pid and os.getsid(pid) == self.pid:
-                    total += sum(psutil.Process(pid).cpu_times()[:4])
-        return total
+@contextmanager
+def children_stopped() -> Iterator[None]:
+    """SIGTSTP would not do, since a group with no terminal ignores it."""
+    for child in (children := list(_children)):
+        child.signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        for child in children:
+            child.continued_at = time.monotonic()
+            child.signal(signal.SIGCONT)
 
 
 def start_failure(role: str, error: Exception) -> JobError:
@@ -101,23 +146,15 @@ def start_failure(role: str, error: Exception) -> JobError:
     return SettingsError(f"{start}: {error.filename}: {error.strerror}")
 
 
-def open_pipe(reader: ExitStack, writer: ExitStack, size: int) -> tuple[int, int]:
-    read_end, write_end = os.pipe()
-    reader.callback(os.close, read_end)
-    writer.callback(os.close, write_end)
-    pipes.resize(write_end, size)
-    return read_end, write_end
-
-
 def _spawn(
-    command: Command, folder: str, env: Mapping[str, str], streams: tuple[int, int, int]
+    argv: Sequence[str], folder: str, env: Mapping[str, str], streams: Sequence[Descriptor]
 ) -> subprocess.Popen[bytes]:
-    stdin, stdout, stderr = streams
+    stdin, stdout, stderr = (stream.number for stream in streams)
     tries = 0
     while True:
         try:
             return subprocess.Popen(
-                command.argv,
+                argv,
                 stdin=stdin,
                 stdout=stdout,
                 stderr=stderr,

@@ -1,6 +1,6 @@
 """Kills what a job left behind. Run as a script, this is the watchdog process.
 
-It starts with every job and has no site-packages, so it imports next to nothing.
+It starts with a process's first job and has no site-packages, so it imports next to nothing.
 """
 
 import os
@@ -8,25 +8,19 @@ import select
 import sys
 import time
 
-# Each message is one of these bytes, then a group id or a path, then NUL.
-WATCH_GROUP, FORGET_GROUP, WATCH_PATH = b"G", b"g", b"P"
+# An order is one of these bytes, then its subject, then NUL. FORGET before one takes it back.
+KILL_GROUP, SWEEP, REMOVE, REMOVE_IF_THERE, FORGET = b"1", b"2", b"3", b"4", b"-"
+JOB_VARIABLE = "AIOMR_JOB"
 _SIGKILL = 9
 _PARENT_CHECK_SECONDS = 0.25
 _ROUNDS, _ROUND_SECONDS = 20, 0.01
 
 
-def kill_group(pid: int) -> None:
-    try:
-        os.killpg(pid, _SIGKILL)
-    except (ProcessLookupError, PermissionError):  # macOS refuses a group of zombies.
-        return
-
-
-def sweep(marker: str) -> None:
-    """On Linux, kill every other process whose environment holds marker, a `NAME=value`."""
+def sweep(job: str) -> None:
+    """On Linux, kill every other process that has this job's name in its environment."""
     if sys.platform != "linux" or not os.path.isdir("/proc"):
         return
-    entry = b"\0" + os.fsencode(marker) + b"\0"
+    entry = b"\0" + os.fsencode(f"{JOB_VARIABLE}={job}") + b"\0"
     for _ in range(_ROUNDS):  # A process may fork between our look and our kill.
         pids = {int(name) for name in os.listdir("/proc") if name.isdigit()} - {os.getpid()}
         if not sum(_kill_if_marked(pid, entry) for pid in pids):
@@ -45,10 +39,8 @@ def _kill_if_marked(pid: int, entry: bytes) -> bool:
     return True
 
 
-def _watch_until_engine_dies(engine: int) -> tuple[set[bytes], set[bytes]]:
-    groups: set[bytes] = set()
-    paths: set[bytes] = set()
-    actions = {WATCH_GROUP: groups.add, FORGET_GROUP: groups.discard, WATCH_PATH: paths.add}
+def _orders_until_engine_dies(engine: int) -> set[bytes]:
+    orders: set[bytes] = set()
     unfinished = b""
     while True:
         # A fork of the engine can hold the pipe open after the engine has died.
@@ -56,12 +48,15 @@ def _watch_until_engine_dies(engine: int) -> tuple[set[bytes], set[bytes]]:
         if select.select([0], [], [], 0 if orphaned else _PARENT_CHECK_SECONDS)[0]:
             data = os.read(0, 65536)
             if not data:
-                return groups, paths
+                return orders
             *messages, unfinished = (unfinished + data).split(b"\0")
             for message in messages:
-                actions[message[:1]](message[1:])
+                if message.startswith(FORGET):
+                    orders.discard(message[1:])
+                else:
+                    orders.add(message)
         elif orphaned:
-            return groups, paths
+            return orders
 
 
 def remove_tree(path: str) -> None:
@@ -90,13 +85,26 @@ def _remove(path: str) -> None:
         time.sleep(_ROUND_SECONDS)
 
 
-def _main(engine: str, marker: str) -> None:
-    groups, paths = _watch_until_engine_dies(int(engine))
-    for group in groups:
-        kill_group(int(group))
-    sweep(marker)
-    for path in paths:
-        _remove(os.fsdecode(path))
+def _carry_out(kind: bytes, subject: str) -> None:
+    if kind == KILL_GROUP:
+        os.killpg(int(subject), _SIGKILL)
+    elif kind == SWEEP:
+        sweep(subject)
+    elif kind == REMOVE:
+        _remove(subject)
+    else:
+        inode, target, path = subject.split("\1")
+        if os.stat(target).st_ino == int(inode):
+            _remove(path)
+
+
+def _main(engine: str) -> None:
+    orders = _orders_until_engine_dies(int(engine))
+    from contextlib import suppress
+
+    for order in sorted(orders):  # Processes go first, or they could write more files.
+        with suppress(OSError):
+            _carry_out(order[:1], os.fsdecode(order[1:]))
 
 
 if __name__ == "__main__":

@@ -1,183 +1,163 @@
-"""Runs a program as a stage from blocks to blocks."""
+"""Runs a program between a flow of input and a sink, from its start to its verdict."""
 
-import errno
-import os
-import select
+import asyncio
+import signal
 import time
-from contextlib import ExitStack
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from aiostream_mr.blocks import BLOCK_BYTES, POLL_SECONDS, Blocks, Feed
-from aiostream_mr.errors import ProgramError, Stopped
-from aiostream_mr.process.child import Child, start_failure
-from aiostream_mr.process.command import Command
-from aiostream_mr.process.feeder import Feeder, close_feed
-from aiostream_mr.process.pipes import Pacer, capacity, wait_for
+from aiostream_mr.errors import ProgramError
+from aiostream_mr.flow.flow import Flow, Sink, pump
+from aiostream_mr.flow.pipes import PipeEnd, PipeReader, PipeWriter
+from aiostream_mr.flow.steps import offload, task_group
+from aiostream_mr.process.child import Child, exit_status, started
+from aiostream_mr.process.idle import IdleDetector
+from aiostream_mr.process.shell.command import Command
+from aiostream_mr.process.shell.verdict import judge
 from aiostream_mr.process.stderr import StderrReader
 from aiostream_mr.process.supervision import Supervision
-from aiostream_mr.process.verdict import judge
 
-# How long a background process may hold each pipe after the program has exited.
-STDOUT_GRACE_SECONDS, STDERR_GRACE_SECONDS = 2.0, 0.25
-_BUSY_CPU_SHARE = 0.02
-_FIRST_EXIT_WAIT = 0.00002
+# For what a program leaves running: when to mention it, and how long it may be idle.
+LATE_NOTICE_SECONDS, LATE_OUTPUT_SECONDS, LEFTOVER_SECONDS = 3.0, 60.0, 2.0
+LAST_WORDS_SECONDS, LAST_WORDS_ROUNDS = 0.25, 40
 
 
-def run_program(command: Command, feed: Feed, supervision: Supervision) -> Blocks:
-    """Yield the program's stdout while another thread gives it the feed.
-
-    Raises what the feed raised, ProgramError or Stopped. Nothing outlives the generator.
-    """
-    with ExitStack() as cleanup:
-        with ExitStack() as until_fed:
-            until_fed.callback(close_feed, feed)
-            if supervision.stop.is_set():
-                raise Stopped
-            child = Child(command, supervision.folder, supervision.env, supervision.pipe_bytes)
-            until_fed.callback(os.close, child.stdin)
-            feeder = Feeder(feed, child, supervision, child.stdin)
-            cleanup.callback(_end, child, feeder, supervision)
-            supervision.watchdog.watch_group(child.pid)
-            supervision.add_child(child)
-            try:
-                feeder.start()
-            except RuntimeError as error:
-                child.kill()
-                raise start_failure(command.role, OSError(errno.EAGAIN, str(error))) from error
-            until_fed.pop_all()
-        stderr = StderrReader(command.role, supervision)
-        drain = _Drain(child, feeder, stderr, supervision)
-        yield from drain.blocks()
-        stderr.finish()
-        if not feeder.failed_first and not supervision.stop.is_set():
-            try:
-                if drain.timed_out:
-                    raise timed_out(command, child.reap(), stderr, supervision)
-                judge(command, child.reap(), stderr, supervision.ok_statuses)
-            except ProgramError:
-                supervision.stop.set()  # The feeder may be waiting for input that is slow to come.
-                raise
-    if supervision.stop.is_set() and not feeder.failed_first:
-        raise Stopped
-    if feeder.error:
-        raise feeder.error
+def output_of(command: Command, source: Flow[Feed], supervision: Supervision) -> Flow[Blocks]:
+    return Flow(partial(run_program, command, source, supervision))
 
 
-def timed_out(
-    command: Command, status: int, stderr: StderrReader, supervision: Supervision
-) -> ProgramError:
-    problem = f"timed out: it neither read, wrote nor reported for {supervision.timeout:g} s"
-    hint = "If it is only slow, raise --timeout or have it write reporter:status: lines."
-    return ProgramError(command.role, command.text, status, problem, stderr.tail(), hint)
+async def run_program(
+    command: Command,
+    source: Flow[Feed],
+    supervision: Supervision,
+    stages: Callable[[Blocks], Feed],
+    sink: Sink,
+) -> None:
+    """Raises ProgramError, or what the source, the stages or the sink raised."""
+    async with started(command, supervision) as child, task_group() as group:
+        stdin = PipeWriter(child.stdin)
+        stdout = PipeReader(child.stdout, supervision.buffer_bytes)
+        stderr = PipeReader(child.stderr, BLOCK_BYTES)
+        log = StderrReader(command.role, supervision)
+        program = Program(command, child, log, supervision)
+
+        group.create_task(_feed(source, stdin))
+        logging = group.create_task(read_log(stderr, log))
+        exiting = group.create_task(program.wait_for_exit([stdin, stdout, stderr]))
+        deadlines = [group.create_task(program.fail_if_output_is_late(exiting, stdout))]
+        if supervision.timeout:
+            deadlines.append(group.create_task(program.fail_if_silent([stdin, stdout, stderr])))
+
+        blocks = stages(stdout.blocks())
+        while await stdout.fill():
+            await pump(blocks, sink, supervision.stop)
+        status = await exiting
+        await program.wait_for_leftovers(logging, stderr)
+        for task in deadlines:
+            task.cancel()
+        judge(command, status, log, supervision.ok_statuses)
+        stdin.abandon()
+    # Only now may the stages see the end, or they would take a failure's output for the whole.
+    await pump(blocks, sink, supervision.stop)
 
 
-def end_child(child: Child, supervision: Supervision) -> None:
-    child.kill()
-    supervision.watchdog.forget_group(child.pid)
-    supervision.remove_child(child)
-    child.reap()
-    os.close(child.stdout)
-    os.close(child.stderr)
+async def _feed(source: Flow[Feed], stdin: PipeWriter) -> None:
+    await source.into(stdin)
+    stdin.close()
 
 
-def _end(child: Child, feeder: Feeder, supervision: Supervision) -> None:
-    end_child(child, supervision)
-    feeder.program_ended.set()
-    if feeder.ident is not None:
-        feeder.join()
+async def read_log(pipe: PipeReader, log: StderrReader) -> None:
+    blocks, sink = pipe.blocks(), Sink(lambda block: log.feed(bytes(block)))
+    try:
+        while await pipe.fill():
+            await pump(blocks, sink)
+    finally:
+        log.finish()
 
 
-class _Drain:
-    """Reads stdout and stderr until the program has ended, or is no longer wanted."""
+async def end_log(logging: asyncio.Task[None], pipe: PipeReader) -> None:
+    """Take in what is left, though a process that has left the session may hold the pipe."""
+    for _ in range(LAST_WORDS_ROUNDS):
+        if logging.done() or (await asyncio.wait([logging], timeout=LAST_WORDS_SECONDS))[0]:
+            return
+        if pipe.silent_since and time.monotonic() - pipe.silent_since > LAST_WORDS_SECONDS / 2:
+            break
+    pipe.end()
+    await logging
+
+
+class Program:
+    """The waits and deadlines of a running program."""
 
     def __init__(
-        self, child: Child, feeder: Feeder, stderr: StderrReader, supervision: Supervision
+        self, command: Command, child: Child, log: StderrReader, supervision: Supervision
     ) -> None:
-        self._child, self._feeder, self._stderr = child, feeder, stderr
-        self._stop, self._timeout = supervision.stop, supervision.timeout
-        self.timed_out = False
-        self._buffer = memoryview(bytearray(supervision.block_bytes))
-        self._open = {pipe: capacity(pipe) for pipe in (child.stdout, child.stderr)}
-        self._quiet_since: float | None = None  # Set once the leader has exited.
-        self._cpu_seconds = 0.0
-        self._has_working_stragglers = False
+        self._command, self._child, self._log, self._supervision = command, child, log, supervision
+        self.grace_seconds = 0.0  # On top of the timeout.
 
-    def blocks(self) -> Blocks:
-        child, pacer = self._child, Pacer()
-        share, next_look = 0.0, time.monotonic() + POLL_SECONDS
-        while self._open and self._is_wanted():
-            ready = wait_for(self._open, select.POLLIN, POLL_SECONDS)
-            read_at = time.monotonic()
-            stderr_share, more_stderr = self._read_stderr() if child.stderr in ready else (0, False)
-            count = self._read_stdout() if child.stdout in ready else 0
-            if count:
-                child.awaits_consumer = True
-                yield self._buffer[:count]
-                child.mark_active()
-                child.awaits_consumer = False
-                self._quiet_since = None
-            share += max(stderr_share, count / self._open[child.stdout] if count else 0)
-            if share and count < len(self._buffer) and not more_stderr:
-                pacer.pause(self._open, share, time.monotonic() - read_at)
-                share = 0.0
-            if not count and read_at >= next_look:
-                next_look = read_at + POLL_SECONDS
-                child.look_for_reads()
-                if self._only_stragglers_remain():
-                    return
-        self._await_exit()
+    async def wait_for_exit(self, pipes: Sequence[PipeEnd]) -> int:
+        status = await exit_status(self._child.process)
+        for pipe in pipes:
+            pipe.hurry()
+        return status
 
-    def _is_wanted(self) -> bool:
-        if self._timeout and self._child.idle_seconds() > self._timeout:
-            self.timed_out = self._has_working_stragglers or not self._child.has_exited()
-        return not (self._stop.is_set() or self._feeder.failed_first or self.timed_out)
+    async def fail_if_silent(self, pipes: Sequence[PipeEnd]) -> None:
+        """Time in which the program waits for us, at any of its pipes, does not count."""
+        timeout, unread, active_at = self._supervision.timeout or 0.0, None, time.monotonic()
+        while (now := time.monotonic()) - active_at <= timeout + self.grace_seconds:
+            await asyncio.sleep(min(max(timeout / 16, POLL_SECONDS), 1))
+            # A slow program may read for a long time from what we have already put in its pipe.
+            before, unread = unread, self._child.unread_input()
+            if before not in (None, unread):
+                active_at = now
+            times = (pipe.silent_since or time.monotonic() for pipe in pipes)
+            active_at = max(active_at, self._child.continued_at, *times)
+        problem = f"timed out: it neither read, wrote nor reported for {timeout:g} s"
+        hint = "If it is only slow, raise --timeout or have it write reporter:status: lines."
+        raise self.failure(problem, hint)
 
-    def _read_stdout(self) -> int:
-        count = os.readv(self._child.stdout, [self._buffer])
-        if not count:
-            del self._open[self._child.stdout]
-        return count
+    async def fail_if_output_is_late(self, exiting: asyncio.Task[int], stdout: PipeReader) -> None:
+        """Whatever holds stdout is waited for, as in a pipeline, unless it has gone to sleep."""
+        status, idle = await asyncio.shield(exiting), IdleDetector(self._child.pid)
+        has_warned, active_at = False, time.monotonic()
+        while time.monotonic() - active_at < LATE_OUTPUT_SECONDS:
+            await asyncio.sleep(1 if has_warned else LATE_NOTICE_SECONDS)
+            if stdout.has_ended:
+                return
+            if stdout.silent_since and not has_warned:
+                judge(self._command, status, self._log, self._supervision.ok_statuses)
+                self._log.warn("has exited; waiting for a background process that holds its stdout")
+                has_warned = True
+            is_busy = await offload(idle.idle_seconds) == 0 or not stdout.silent_since
+            times = time.monotonic() * is_busy, stdout.silent_since or 0, self._child.continued_at
+            active_at = max(active_at, *times)
+        problem = f"left a process that held its stdout, and was idle for {LATE_OUTPUT_SECONDS:g} s"
+        raise self.failure(problem, "If that writes no output, start it with >/dev/null.")
 
-    def _read_stderr(self) -> tuple[float, bool]:
-        """Return the share of the pipe that was read, and whether more may be waiting."""
-        pipe = self._child.stderr
-        data = os.read(pipe, BLOCK_BYTES)
-        if not data:
-            del self._open[pipe]
-            return 0.0, False
-        self._stderr.feed(data)
-        self._child.mark_active()
-        return len(data) / self._open[pipe], len(data) == BLOCK_BYTES
+    async def wait_for_leftovers(self, logging: asyncio.Task[None], stderr: PipeReader) -> None:
+        """One may be writing a file, as in `tee >(sort > file)`. Only an idle one is killed."""
+        idle, pause = IdleDetector(self._child.pid), 0.001
+        patience = min(LEFTOVER_SECONDS, (self._supervision.timeout or LATE_OUTPUT_SECONDS) / 2)
+        while not logging.done() or self._child.has_group():
+            pause = min(2 * pause, 2 * POLL_SECONDS)
+            await (
+                asyncio.sleep(pause) if logging.done() else asyncio.wait([logging], timeout=pause)
+            )
+            if pause < POLL_SECONDS:  # Most end at once, and a look at all processes is slow.
+                continue
+            if (seconds := await offload(idle.idle_seconds)) is None:
+                break
+            if min(seconds, time.monotonic() - self._child.continued_at) > patience:
+                await offload(idle.kill_all)
+                self._log.warn("exited, but left a background process that was idle; killed it")
+                break
+        await end_log(logging, stderr)
 
-    def _only_stragglers_remain(self) -> bool:
-        """Tell whether it is time to give up on background processes that hold our pipes."""
-        if not self._open or not self._child.has_exited():
-            return False
-        now, holds_stdout = time.monotonic(), self._child.stdout in self._open
-        if self._quiet_since is None:
-            self._quiet_since = now
-            self._cpu_seconds = self._child.session_cpu_seconds()
-        grace = STDOUT_GRACE_SECONDS if holds_stdout else STDERR_GRACE_SECONDS
-        if now - self._quiet_since < grace:
-            return False
-        # One that holds only stderr may be writing a file, as in `tee >(sort > file)`.
-        if self._stragglers_are_working():
-            self._quiet_since, self._has_working_stragglers = None, True
-            return False
-        held = "stdout" if holds_stdout else "stderr"
-        self._stderr.warn(f"exited, but left a background process holding its {held}; killed it")
-        return True
+    def kill(self) -> None:
+        self._child.signal(signal.SIGKILL)
 
-    def _stragglers_are_working(self) -> bool:
-        # The total falls when a process ends, which is a sign of work too.
-        used = abs(self._child.session_cpu_seconds() - self._cpu_seconds)
-        wrote = wait_for(self._open.keys() - {self._child.stderr}, select.POLLIN, 0)
-        return bool(wrote) or used >= _BUSY_CPU_SHARE * STDOUT_GRACE_SECONDS
-
-    def _await_exit(self) -> None:
-        # The exit nearly always follows the end of both pipes within microseconds.
-        seconds = _FIRST_EXIT_WAIT
-        while self._is_wanted() and not self._child.has_exited():
-            time.sleep(seconds)
-            seconds = min(1.5 * seconds, POLL_SECONDS)
-            if seconds == POLL_SECONDS:
-                self._child.look_for_reads()
+    def failure(self, problem: str, hint: str = "") -> ProgramError:
+        command, status = self._command, self._child.process.returncode
+        status = -signal.SIGKILL if status is None else status  # It is about to be.
+        return ProgramError(command.role, command.text, status, problem, self._log.tail(), hint)

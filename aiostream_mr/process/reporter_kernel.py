@@ -42,7 +42,7 @@ SUM_FIELDS: Final = 5
 
 @cython.final
 @cython.cclass
-class Sieve:
+class ReporterParser:
     """Each sift() replaces the public fields with what it found. Spans index the lines given."""
 
     ordinary_bytes = cython.declare(Size, visibility="readonly")

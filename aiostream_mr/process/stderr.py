@@ -3,8 +3,8 @@
 import re
 
 from aiostream_mr.blocks import KIB
-from aiostream_mr.process.reporter_kernel import Sieve
-from aiostream_mr.process.shell import STAGES_MARK
+from aiostream_mr.process.reporter_kernel import ReporterParser
+from aiostream_mr.process.shell.prelude import STAGES_MARK
 from aiostream_mr.process.supervision import MAX_COUNTERS, Supervision
 
 MAX_LINE_BYTES = 64 * KIB  # Of a line that has not ended yet. The rest is dropped.
@@ -22,7 +22,7 @@ class StderrReader:
         self.broken_pipe_tracebacks = 0
         self.broken_pipe_flushes = 0
         self._role, self._supervision = role, supervision
-        self._sieve: Sieve | None = None
+        self._parser: ReporterParser | None = None
         self._unfinished = b""
         self._after_cr = False
         self._tail = b""
@@ -57,14 +57,14 @@ class StderrReader:
     def _take_lines(self, lines: bytes) -> None:
         if STAGES_MARK[:1] in lines:
             lines = re.sub(re.escape(STAGES_MARK) + rb"(\d{1,3}(?: \d{1,3})*)\n", self._note, lines)
-        if self._sieve is None:
-            self._sieve = Sieve(self._supervision.reporter_prefix)
+        if self._parser is None:
+            self._parser = ReporterParser(self._supervision.reporter_prefix)
         ordinary, start = memoryview(bytearray(len(lines))), 0
         while start < len(lines):
-            start = self._sieve.sift(memoryview(lines), start, ordinary)
-            if self._sieve.ordinary_bytes:
-                self._take_ordinary(bytes(ordinary[: self._sieve.ordinary_bytes]))
-            self._take_reports(self._sieve, lines)
+            start = self._parser.sift(memoryview(lines), start, ordinary)
+            if self._parser.ordinary_bytes:
+                self._take_ordinary(bytes(ordinary[: self._parser.ordinary_bytes]))
+            self._take_reports(self._parser, lines)
 
     def _note(self, match: re.Match[bytes]) -> bytes:
         if len(self.pipelines) < _MAX_PIPELINES:
@@ -85,13 +85,13 @@ class StderrReader:
         self._tail = recent[-_TAIL_BYTES:]
         self._supervision.on_stderr(lines)
 
-    def _take_reports(self, sieve: Sieve, lines: bytes) -> None:
-        if sieve.status_start >= 0:
-            status = lines[sieve.status_start : sieve.status_end]
+    def _take_reports(self, parser: ReporterParser, lines: bytes) -> None:
+        if parser.status_start >= 0:
+            status = lines[parser.status_start : parser.status_end]
             self._supervision.status = shortened(status.strip())
-        if sieve.malformed_count:
-            self._ignore(lines[sieve.malformed_start : sieve.malformed_end])
-        for start, end, amount in sieve.counters():
+        if parser.malformed_count:
+            self._ignore(lines[parser.malformed_start : parser.malformed_end])
+        for start, end, amount in parser.counters():
             if end - start > MAX_NAME_BYTES:
                 self._ignore(lines[start:end], f"a counter name of over {MAX_NAME_BYTES} bytes")
                 continue

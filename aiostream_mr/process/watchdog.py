@@ -4,62 +4,88 @@ import os
 import subprocess
 import sys
 import threading
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Self
 
 from aiostream_mr.errors import MachineError
+from aiostream_mr.flow.descriptors import open_pipe
+from aiostream_mr.flow.pool import Shared
 from aiostream_mr.process import orphans
 
 
-class Watchdog:
-    """If this process dies inside the `with`, watched groups are killed and paths removed.
+@contextmanager
+def _watchdog_process() -> Iterator[Callable[[bytes], None]]:
+    """Yield what sends it a message."""
+    # Without our environment it survives the sweep of a job that runs this one as a task.
+    env = {name: os.environ[name] for name in os.environ if name.startswith(("LD_", "DYLD_"))}
+    argv = [sys.executable, "-I", "-S", os.path.abspath(orphans.__file__), str(os.getpid())]
+    quiet, sending = subprocess.DEVNULL, threading.Lock()
 
-    So is, on Linux, every process whose environment holds marker, a `NAME=value` string.
-    Leaving the `with` cleans up nothing. Any thread may call the methods.
-    """
+    def send(message: bytes) -> None:
+        # A job is still right without its watchdog, so it goes on if someone killed that.
+        with sending, suppress(BrokenPipeError):
+            while message:
+                message = message[os.write(ours.number, message) :]
 
-    def __init__(self, marker: str) -> None:
-        self._marker = marker
-        self._lock = threading.Lock()
-
-    def __enter__(self) -> Self:
-        # Without our environment it survives the sweep of a job that runs this one as a task.
-        env = {name: os.environ[name] for name in os.environ if name.startswith(("LD_", "DYLD_"))}
-        script = os.path.abspath(orphans.__file__)
+    with ExitStack() as cleanup:
         try:
-            self._process = subprocess.Popen(
-                [sys.executable, "-I", "-S", script, str(os.getpid()), self._marker],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
+            theirs, ours = map(cleanup.enter_context, open_pipe())
+            process = subprocess.Popen(
+                argv,
+                stdin=theirs.number,
+                stdout=quiet,
+                stderr=quiet,
                 cwd="/",
                 env=env,
                 start_new_session=True,
             )
         except OSError as error:
             raise MachineError(f"the watchdog process could not start: {error}") from error
-        assert self._process.stdin is not None
-        self._pipe = self._process.stdin
+        theirs.close()
+        cleanup.callback(process.wait)
+        cleanup.callback(process.kill)
+        yield send
+
+
+_PROCESS = Shared(_watchdog_process)
+
+
+class Watchdog:
+    """One job's orders. If we die inside the `with`, its groups are killed and its paths removed.
+
+    So is, on Linux, every process whose AIOMR_JOB variable is its name. Any thread may call.
+    """
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.has_killed = False
+        self._orders: list[bytes] = []
+
+    def __enter__(self) -> Self:
+        self._send = _PROCESS.__enter__()
+        self._order(orphans.SWEEP, self.name)
         return self
 
-    def __exit__(self, *details: object) -> None:
-        self._process.kill()
-        self._process.wait()
-        with self._lock, suppress(BrokenPipeError):
-            self._pipe.close()
+    def __exit__(self, *error: object) -> None:
+        self._send(b"".join(orphans.FORGET + order for order in self._orders))
+        _PROCESS.__exit__()
 
-    def watch_group(self, pid: int) -> None:
-        self._send(orphans.WATCH_GROUP, str(pid))
+    @contextmanager
+    def watching_group(self, pid: int) -> Iterator[None]:
+        self._send(order := b"%b%d\0" % (orphans.KILL_GROUP, pid))
+        try:
+            yield
+        finally:
+            self._send(orphans.FORGET + order)
 
-    def forget_group(self, pid: int) -> None:
-        self._send(orphans.FORGET_GROUP, str(pid))
+    def watch_path(self, path: str) -> None:
+        self._order(orphans.REMOVE, os.path.abspath(path))
 
-    def watch_path(self, path: str | os.PathLike[str]) -> None:
-        self._send(orphans.WATCH_PATH, os.path.abspath(path))
+    def watch_path_if_moved(self, path: str, folder: str, target: str) -> None:
+        """Have path removed only if folder has been renamed to target by then."""
+        self._order(orphans.REMOVE_IF_THERE, f"{os.stat(folder).st_ino}\1{target}\1{path}")
 
-    def _send(self, kind: bytes, subject: str) -> None:
-        # A job is still right without its watchdog, so it goes on if someone killed that.
-        with self._lock, suppress(BrokenPipeError):
-            if not self._pipe.closed:
-                self._pipe.write(kind + os.fsencode(subject) + b"\0")
-                self._pipe.flush()
+    def _order(self, kind: bytes, subject: str) -> None:
+        self._orders.append(order := kind + os.fsencode(subject) + b"\0")
+        self._send(order)

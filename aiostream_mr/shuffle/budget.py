@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 
 from aiostream_mr.blocks import MIB
 from aiostream_mr.errors import Stopped
+from aiostream_mr.flow.pool import waiting
 
 HUGE_PAGE = 2 * MIB
 MAX_SLOT_BYTES = 96 * MIB
@@ -63,7 +64,7 @@ class MemoryBudget:
             finally:
                 self.release(size)
             return
-        with self._changed:
+        with waiting(), self._changed:
             while self._debtors and self._debtors[0] is not stop:
                 if stop.is_set():
                     raise Stopped

@@ -30,7 +30,7 @@ class Merge:
 
     def __init__(self, store: RunStore, memory_bytes: int, stop: threading.Event) -> None:
         self._store, self._stop = store, stop
-        self._memory_bytes = memory_bytes - 4 * store.block_bytes
+        self._memory_bytes = memory_bytes - 2 * store.block_bytes - store.pipe_buffer_bytes
 
     def records(self, slices: Sequence[Slice], pairs: bool) -> Blocks:
         """Yield the records in order. Pairs come whole; a long line comes apart from its LF."""
@@ -54,12 +54,10 @@ class Merge:
                 merged = self.to_run(group)
                 ours.add(merged)
                 waiting.append(Slice.of(merged))
-                for run in ours & {piece.run for piece in group}:
-                    self._store.discard(run)
+                self._store.discard(*ours & {piece.run for piece in group})
             yield from self._merge(waiting, form, index)
         finally:
-            for run in ours:
-                self._store.discard(run)
+            self._store.discard(*ours)
 
     def to_run(self, slices: Sequence[Slice]) -> FileRun:
         """Merge slices whose windows fit in memory together into one run on disk."""

@@ -32,9 +32,9 @@ def watched(blocks: Blocks, fields: Fields, needed: int, note: Callable[[str], N
     pattern, is_first = re.compile(rb"%b(?>.*?%b){%d}" % (mark, mark, needed - 2)), True
     for block in blocks:
         is_found = pattern.search(block)
-        if is_found or is_first:
+        if is_found or (is_first and block):
             note(FOUND if is_found else _likely_separator(bytes(block[:LOOKED_AT_BYTES]), fields))
-        is_first = False
+        is_first = is_first and not block
         yield block
         if is_found:
             yield from blocks

@@ -173,6 +173,7 @@ class RunStore:
     def __init__(self, budget: MemoryBudget, new_path: Callable[[], str]) -> None:
         self.budget, self._new_path = budget, new_path
         self.block_bytes = max(KIB, min(BLOCK_BYTES, budget.slot_bytes // 16))
+        self.pipe_buffer_bytes = max(2 * KIB, min(MIB, budget.slot_bytes // 8))
         self.sorted_bytes = self.spilled_bytes = self.spill_count = self.merge_count = 0
         self._arena = Arena(budget)
         self._spare_buffers: list[memoryview] = []
@@ -197,14 +198,15 @@ class RunStore:
             self.spilled_bytes += run.size
         return run
 
-    def discard(self, run: Run) -> None:
-        if isinstance(run, FileRun):
-            with suppress(FileNotFoundError):
-                os.unlink(run.path)
-        elif isinstance(run, MemoryRun) and run.memory:
-            with self._lock:
-                self._arena.give_back(run.memory)
-            run.memory = memoryview(b"")
+    def discard(self, *runs: Run) -> None:
+        for run in runs:
+            if isinstance(run, FileRun):
+                with suppress(FileNotFoundError):
+                    os.unlink(run.path)
+            elif isinstance(run, MemoryRun) and run.memory:
+                with self._lock:
+                    self._arena.give_back(run.memory)
+                run.memory = memoryview(b"")
 
     def borrow_buffer(self, size: int) -> memoryview:
         """Reuse a finished task's buffer if it has this size, since fresh pages are slow."""

@@ -20,47 +20,49 @@ MIN_BATCH_BYTES = 2 * KIB
 
 
 class Sorter:
-    """One task's sorter. Its runs belong to the caller once `sort` has returned them."""
+    """One task's sorter. Its runs belong to the caller once `finish` has returned them."""
 
     def __init__(
         self, store: RunStore, ordering: Ordering, memory_bytes: int, stop: threading.Event
     ) -> None:
         self._store, self._ordering, self._stop = store, ordering, stop
-        self._memory_bytes = memory_bytes - 4 * store.block_bytes
+        self._memory_bytes = memory_bytes - 2 * store.block_bytes - store.pipe_buffer_bytes
         self._encoder = ordering.new_encoder()
         self._runs: list[Run] = []
         self._buffer = self._encoded = self._batch = memoryview(b"")
         self._is_repeating = False
+        self._collector: Collector | None = None
         self.records = 0
 
-    def sort(self, blocks: Blocks) -> list[Run]:
-        """Sort blocks of whole records."""
-        try:
-            self._collect(blocks)
-        except BaseException:
-            for run in self._runs:
-                self._store.discard(run)
-            raise
+    def add(self, block: memoryview) -> None:
+        """Take whole records."""
+        at = 0
+        while at < len(block):
+            collector = self._collector = self._collector or self._start_batch()
+            at = collector.take(block, at)
+            if at < len(block):
+                self._collector = None
+                if collector.records:
+                    self._flush(collector, self._batch)
+                else:
+                    at = self._sort_long_record(block, at)
+            del collector  # Or its buffer would outlive the next one's allocation.
+
+    def finish(self) -> list[Run]:
+        if self._collector:
+            self._flush(self._collector, self._batch)
         if self._buffer:
             self._store.return_buffer(self._buffer)
-        self._buffer = self._encoded = self._batch = memoryview(b"")
+        self._drop_buffers()
         return self._runs
 
-    def _collect(self, blocks: Blocks) -> None:
-        collector = None
-        for block in blocks:
-            at = 0
-            while at < len(block):
-                collector = collector or self._start_batch()
-                at = collector.take(block, at)
-                if at < len(block):
-                    if collector.records:
-                        self._flush(collector, self._batch)
-                    else:
-                        at = self._sort_long_record(block, at)
-                    collector = None
-        if collector:
-            self._flush(collector, self._batch)
+    def discard(self) -> None:
+        self._drop_buffers()
+        self._store.discard(*self._runs)
+
+    def _drop_buffers(self) -> None:
+        self._collector = None
+        self._buffer = self._encoded = self._batch = memoryview(b"")
 
     def _start_batch(self) -> Collector:
         size = max(FAST_BATCH_BYTES, self._store.sorted_bytes // 256)
@@ -70,7 +72,7 @@ class Sorter:
         if size > HUGE_PAGE:
             size -= size % HUGE_PAGE
         if size != len(self._buffer):
-            self._buffer = self._encoded = self._batch = memoryview(b"")
+            self._drop_buffers()
             self._buffer = self._store.borrow_buffer(size)
         split = size * (7 if self._ordering.is_mostly_plain else 4) // 8 // 16 * 16
         self._batch, self._encoded = self._buffer[:split], self._buffer[split:]

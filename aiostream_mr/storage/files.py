@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 from zlib import crc32
 
 from aiostream_mr.errors import InputError
-from aiostream_mr.formats.signatures import HEAD_BYTES, packing_of
+from aiostream_mr.formats.codecs.signatures import HEAD_BYTES, packing_of
 from aiostream_mr.urls import is_remote
 
 if TYPE_CHECKING:

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from urllib.parse import unquote
 
 from aiostream_mr.errors import SettingsError
+from aiostream_mr.flow.pool import waiting
 from aiostream_mr.urls import bare, is_web, links, parts_of, redacted_about
 
 T = TypeVar("T")
@@ -91,7 +92,7 @@ class Store:
     def call(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         """Every use of a driver goes through here, since each has its own exceptions."""
         try:
-            with self._lock:
+            with waiting(), self._lock:
                 return function(*arguments, **options)
         except Exception as error:
             failure = self._failure(error)
@@ -162,5 +163,5 @@ def version_in(info: dict[str, Any], field: str) -> str:
 
 def in_parallel(request: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """Overlap round trips. None is still under way when this returns or raises."""
-    with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
+    with waiting(), ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
         return list(pool.map(request, items))

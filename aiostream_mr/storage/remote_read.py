@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from aiostream_mr.blocks import BLOCK_BYTES, MIB, POLL_SECONDS, Blocks
 from aiostream_mr.errors import InputError, Stopped
+from aiostream_mr.flow.pool import waiting
 from aiostream_mr.storage.files import InputFile, Remote
 from aiostream_mr.storage.remote import RemoteError, Store, version_in
 
@@ -119,6 +120,7 @@ def _started(request: Callable[[], T]) -> Future[T]:
 
 def _result(future: Future[T], stop: threading.Event) -> T:
     while not stop.is_set():
-        if wait([future], POLL_SECONDS).done:
-            return future.result()
+        with waiting():
+            if wait([future], POLL_SECONDS).done:
+                return future.result()
     raise Stopped

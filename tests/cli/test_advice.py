@@ -5,9 +5,9 @@ from support import write
 
 from aiostream_mr import Job
 from aiostream_mr.blocks import GIB, MIB
-from aiostream_mr.cli.history import History
-from aiostream_mr.cli.summary import hints, summary
-from aiostream_mr.cli.usage import MOST_SAMPLES, Usage
+from aiostream_mr.cli.display.history import History
+from aiostream_mr.cli.display.summary import hints, summary
+from aiostream_mr.cli.display.usage import MOST_SAMPLES, Usage
 from aiostream_mr.events import (
     JobStarted,
     KeyShare,

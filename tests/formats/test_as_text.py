@@ -10,7 +10,7 @@ from aiostream_mr.errors import RecordError
 from aiostream_mr.formats.as_text import as_text
 from aiostream_mr.formats.java_numbers import double_text, float_text
 from aiostream_mr.formats.pairs import TEXTS, Writable
-from aiostream_mr.formats.typed_text import typed_text
+from aiostream_mr.formats.typedbytes.text import typed_text
 
 pytestmark = pytest.mark.kernels
 

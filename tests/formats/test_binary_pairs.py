@@ -8,7 +8,7 @@ from binary_support import damaged, int32, joined, pairs_of, random_item, rows_o
 
 from aiostream_mr.blocks import BLOCK_BYTES, MAX_RECORD_BYTES, MIB
 from aiostream_mr.errors import InputError
-from aiostream_mr.formats.binary_pairs import (
+from aiostream_mr.formats.typedbytes.pairs import (
     from_raw_bytes,
     from_typed_bytes,
     to_raw_bytes,

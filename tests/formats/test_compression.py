@@ -8,7 +8,7 @@ import pytest
 
 from aiostream_mr.blocks import BLOCK_BYTES
 from aiostream_mr.errors import SettingsError
-from aiostream_mr.formats.codecs import CodecError, codec_for, codec_named
+from aiostream_mr.formats.codecs.registry import CodecError, codec_for, codec_named
 from aiostream_mr.formats.lines import at_most
 
 TEXT = b"".join(b"line %d\n" % number for number in range(60))

@@ -7,10 +7,10 @@ from itertools import accumulate, pairwise
 
 import pytest
 
-from aiostream_mr.formats.codecs import codec_named
-from aiostream_mr.formats.short_decode_kernel import ShortDecoder
-from aiostream_mr.formats.short_encode_kernel import ShortEncoder
-from aiostream_mr.formats.short_values import framing_of
+from aiostream_mr.formats.codecs.registry import codec_named
+from aiostream_mr.formats.sequence.short_decode_kernel import ShortDecoder
+from aiostream_mr.formats.sequence.short_encode_kernel import ShortEncoder
+from aiostream_mr.formats.sequence.short_values import framing_of
 
 pytestmark = pytest.mark.kernels
 each_codec = pytest.mark.parametrize(

@@ -12,7 +12,7 @@ TOOLS = """
 import sys
 from aiostream_mr.errors import JobError
 from aiostream_mr.input.finding import find_inputs
-from aiostream_mr.hadoop.typed_tools import dumptb, loadtb
+from aiostream_mr.hadoop.streaming.typed_tools import dumptb, loadtb
 tool, *paths = sys.argv[1:]
 try:
     dumptb(find_inputs(paths, ".")) if tool == "dumptb" else loadtb(*paths)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from support import entries
 
-from aiostream_mr.engine.archives import unpack
+from aiostream_mr.workspace.archives import unpack
 from aiostream_mr.errors import SettingsError
 
 pytestmark = pytest.mark.usefixtures("here")

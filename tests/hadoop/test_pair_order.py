@@ -13,7 +13,7 @@ import pytest
 from aiostream_mr.errors import RecordError, SettingsError
 from aiostream_mr.formats.pairs import TEXTS, Types, Writable
 from aiostream_mr.hadoop.key_specs import KeySpec, ignored_words, parse_specs
-from aiostream_mr.hadoop.ordering import PairOrdering
+from aiostream_mr.hadoop.streaming.ordering import PairOrdering
 from aiostream_mr.shuffle.budget import MemoryBudget
 from aiostream_mr.shuffle.merge import Merge
 from aiostream_mr.shuffle.partition import cut_runs

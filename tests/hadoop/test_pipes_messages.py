@@ -11,7 +11,7 @@ from pipes_fake import encoded, messages, read_field
 
 from aiostream_mr.formats.pairs import TEXTS, Pairs, Types, Writable, converted
 from aiostream_mr.hadoop.pipes import downlink
-from aiostream_mr.hadoop.pipes.doorway import handshake
+from aiostream_mr.hadoop.pipes.listener import handshake
 from aiostream_mr.hadoop.pipes.messages_kernel import drop_partitions
 from aiostream_mr.hadoop.pipes.uplink import BrokenProtocol, Shape, Uplink
 from aiostream_mr.process.supervision import Supervision

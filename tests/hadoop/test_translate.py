@@ -6,7 +6,7 @@ import pickle
 import pytest
 from support import write
 
-from aiostream_mr.cli import streaming
+from aiostream_mr.cli.commands import streaming
 from aiostream_mr.errors import InputError, SettingsError
 from aiostream_mr.hadoop.properties import Properties
 from aiostream_mr.hadoop.settings import Builtin

@@ -1,7 +1,7 @@
 import random
 import threading
 
-from aiostream_mr.input.cuts import at_multiples, cut_where
+from aiostream_mr.input.cutting.cuts import at_multiples, cut_where
 from aiostream_mr.storage.files import InputFile
 
 LOCAL = InputFile("in", "in", 1000)

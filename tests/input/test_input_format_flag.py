@@ -10,7 +10,7 @@ from support import aiomr, parts, write
 from aiostream_mr.errors import InputError
 from aiostream_mr.formats.lines import at_most
 from aiostream_mr.formats.pairs import Pairs, Types, Writable
-from aiostream_mr.formats.sequence_writer import write_pairs
+from aiostream_mr.formats.sequence.writer import write_pairs
 from aiostream_mr.input.formats.lines import line_format
 from aiostream_mr.input.options import ReadOptions
 from aiostream_mr.input.pieces import Piece

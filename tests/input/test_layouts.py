@@ -14,7 +14,7 @@ from aiostream_mr.input.headers import Headers
 from aiostream_mr.input.options import ReadOptions
 from aiostream_mr.input.sizes import Sizing
 from aiostream_mr.input.splits import Planner
-from aiostream_mr.input.tables import header_bytes
+from aiostream_mr.input.cutting.tables import header_bytes
 
 FILE_BYTES = 400_000
 WORDS = (

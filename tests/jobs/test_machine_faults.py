@@ -14,7 +14,7 @@ import psutil
 import pytest
 from support import AIOMR, aiomr, entries, in_order, parts, text, wait_until, write
 
-from aiostream_mr.process.machine import is_in_ram
+from aiostream_mr.machine import is_in_ram
 
 pytestmark = pytest.mark.usefixtures("here")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")

@@ -16,12 +16,12 @@ import pytest
 from support import aiomr, parts, text, write
 
 from aiostream_mr import Job
-from aiostream_mr.engine import remote_output
-from aiostream_mr.engine.execution import execute
+from aiostream_mr.output import remote as remote_output
+from aiostream_mr.api.execute import execute
 from aiostream_mr.errors import InputError, SettingsError, Stopped, TaskFailed
-from aiostream_mr.input.cuts import cut_at_delimiters, cut_text, pieces_from
+from aiostream_mr.input.cutting.cuts import cut_at_delimiters, cut_text, pieces_from
 from aiostream_mr.input.finding import find_inputs
-from aiostream_mr.input.layout import Layout
+from aiostream_mr.input.cutting.layout import Layout
 from aiostream_mr.input.pieces import Piece
 from aiostream_mr.input.raw import read_raw
 

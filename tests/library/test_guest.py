@@ -14,7 +14,7 @@ from support import SUM, WORDS, entries, holdings, parts, text, write
 import aiostream_mr as mr
 from aiostream_mr import Job, run, run_sync, stream
 from aiostream_mr.engine import slots
-from aiostream_mr.process.machine import usable_cores
+from aiostream_mr.machine import usable_cores
 
 pytestmark = pytest.mark.usefixtures("here")
 LINES = [b"%06d" % number for number in range(100_000)]

@@ -129,7 +129,7 @@ async def test_errors_are_typed_and_nothing_is_printed(capfd):
     with pytest.raises(KeyError):
         await output_of(Job(inputs=b"", mapper="sleep 60"), on_event=lambda event: {}[0])
     with pytest.raises(mr.SettingsError, match="picklable"):
-        await output_of(Job(inputs=b"", dialect=lambda: None))
+        await output_of(Job(inputs=b"", protocol=lambda: None))
     assert capfd.readouterr() == ("", "")
 
 

@@ -4,7 +4,7 @@ import time
 
 import psutil
 
-from aiostream_mr.process.command import prepare
+from aiostream_mr.process.shell.command import prepare
 from aiostream_mr.process.program import run_program
 from aiostream_mr.process.supervision import Supervision
 

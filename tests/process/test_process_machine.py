@@ -7,7 +7,8 @@ import pytest
 from process_support import eventually, is_gone
 
 from aiostream_mr.errors import SettingsError
-from aiostream_mr.process import files, machine
+from aiostream_mr import machine
+from aiostream_mr.storage import local as files
 from aiostream_mr.process.orphans import sweep
 
 ENGINE = """

@@ -13,7 +13,7 @@ from process_support import collect, eventually, is_gone, run, start, supervise
 from aiostream_mr.blocks import MIB, FileBlock
 from aiostream_mr.errors import InputError, ProgramError, SettingsError, Stopped
 from aiostream_mr.process import program
-from aiostream_mr.process.command import prepare
+from aiostream_mr.process.shell.command import prepare
 from aiostream_mr.process.pipes import write_all
 from aiostream_mr.process.watchdog import Watchdog
 

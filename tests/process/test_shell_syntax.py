@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from aiostream_mr.process.shell_syntax import parse
+from aiostream_mr.process.shell.syntax import parse
 
 PIPELINES = {
     "": [],

@@ -6,8 +6,8 @@ from dataclasses import fields
 from typing import Any
 
 from aiostream_mr import __version__
-from aiostream_mr.cli.history import History, PhaseHistory, Step
-from aiostream_mr.cli.summary import hints
+from aiostream_mr.cli.display.history import History, PhaseHistory, Step
+from aiostream_mr.cli.display.summary import hints
 from aiostream_mr.cli.watch import Watch
 from aiostream_mr.events import Result, TaskStderr, nested
 from aiostream_mr.job import Job, Shipped

@@ -1,213 +1,185 @@
-"""Runs a Pipes binary as a stage from messages to pairs."""
+"""Runs a Pipes binary between a flow of messages and a sink for its pairs."""
 
-import errno
-import os
-import select
-import socket
+import asyncio
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Coroutine
+from contextlib import ExitStack
+from typing import Any
 
-from aiostream_mr.blocks import BLOCK_BYTES, POLL_SECONDS, Blocks
-from aiostream_mr.errors import ProgramError, Stopped
-from aiostream_mr.hadoop.pipes.doorway import Doorway
+from aiostream_mr.blocks import BLOCK_BYTES, KIB, Blocks, Feed
+from aiostream_mr.engine.task import Attempt
+from aiostream_mr.errors import ProgramError
+from aiostream_mr.flow.descriptors import Descriptor
+from aiostream_mr.flow.flow import Flow, Sink, pump
+from aiostream_mr.flow.pipes import PipeEnd, PipeReader, PipeWriter
+from aiostream_mr.flow.steps import alongside, offload, task_group
+from aiostream_mr.hadoop.pipes.lingering import Lingering
+from aiostream_mr.hadoop.pipes.listener import Listener
 from aiostream_mr.hadoop.pipes.names import flag_hint
-from aiostream_mr.hadoop.pipes.rest import Rest
 from aiostream_mr.hadoop.pipes.uplink import BrokenProtocol, Uplink
-from aiostream_mr.process.child import Child, start_failure
-from aiostream_mr.process.command import Command
-from aiostream_mr.process.feeder import Feeder, close_feed
-from aiostream_mr.process.pipes import DEFAULT_PIPE_BYTES, wait_for
-from aiostream_mr.process.program import STDOUT_GRACE_SECONDS, end_child, timed_out
+from aiostream_mr.process.child import Child, start_failure, started
+from aiostream_mr.process.idle import IdleDetector
+from aiostream_mr.process.program import LEFTOVER_SECONDS, Program, end_log, read_log
+from aiostream_mr.process.shell.command import Command
+from aiostream_mr.process.shell.verdict import failure_of
 from aiostream_mr.process.stderr import StderrReader
-from aiostream_mr.process.supervision import Supervision
-from aiostream_mr.process.verdict import failure_of
 
 # How long a binary has to connect and answer: while it sleeps, and while it computes.
 IDLE_ADMISSION_SECONDS, BUSY_ADMISSION_SECONDS = 10, 600
 # Hadoop's library holds back DONE until its ping thread wakes, which takes up to 5 s.
 LINGER_SECONDS = 5.5
+LINGERING_BYTES = 64 * KIB  # A binary that says more than this needs a slot again.
 EXIT_AFTER_DONE_SECONDS, EXIT_AFTER_FAILURE_SECONDS = 10, 1
-_EXIT_LOOK_SECONDS = 0.001
-_LAST_LOG_READS = 16
+FIRST_LOOK_SECONDS, LOOK_SECONDS = 0.015, 0.1
 _NOT_CONNECTED_HINT = (
     "A Pipes program calls HadoopPipes::runTask. A wrapper script must use bash, "
     "since other shells drop the variables that name the port and the secret."
 )
 
 
-def run_binary(
+async def run_binary(
     command: Command,
-    messages: Blocks,
+    messages: Flow[Feed],
     uplink: Uplink,
-    supervision: Supervision,
-    on_rest: Callable[[], object],
-) -> Blocks:
-    """Yield the binary's pairs while another thread sends it the messages.
-
-    Calls on_rest, again and again, while the binary has all its input and is asleep.
-    Raises what the messages raised, ProgramError or Stopped. Nothing outlives the generator.
-    """
+    attempt: Attempt,
+    lingering: Lingering,
+    stages: Callable[[Blocks], Feed],
+    sink: Sink,
+) -> None:
+    """Raises ProgramError, or what the messages, the stages or the sink raised."""
     with ExitStack() as cleanup:
-        cleanup.callback(close_feed, messages)
-        if supervision.stop.is_set():
-            raise Stopped
-        session = _Session(command, supervision, cleanup)
-        connection = session.admit()
-        feeder = session.start_feeding(messages, connection)
-        yield from session.converse(connection, feeder, uplink, on_rest)
-    if feeder.error:
-        raise feeder.error
-
-
-class _Session:
-    def __init__(self, command: Command, supervision: Supervision, cleanup: ExitStack) -> None:
-        self._command, self._supervision, self._cleanup = command, supervision, cleanup
         try:
-            self._doorway = Doorway(cleanup)
+            listener = Listener(cleanup)
         except OSError as error:
             error.filename = error.filename or "a port on 127.0.0.1"
             raise start_failure(command.role, error) from error
-        env = {**supervision.env, **self._doorway.variables}
-        self._child = child = Child(command, supervision.folder, env, DEFAULT_PIPE_BYTES)
-        cleanup.callback(end_child, child, supervision)
-        os.close(child.stdin)
-        supervision.watchdog.watch_group(child.pid)
-        supervision.add_child(child)
-        self._stderr = StderrReader(command.role, supervision)
-        stdout = StderrReader(command.role, supervision)  # It is only a log here.
-        self._logs = {child.stdout: stdout, child.stderr: self._stderr}
-        self._rest = Rest(child)
+        async with (
+            started(command, attempt.supervision, listener.variables) as child,
+            task_group() as group,
+        ):
+            session = _Session(command, child, attempt, group)
+            async with alongside(listener.serve(), *session.deadlines()):
+                connection = await session.admit(listener)
+                reader = PipeReader(connection, attempt.supervision.buffer_bytes)
+                blocks = stages(uplink.pairs(reader.blocks()))
+                await session.converse(
+                    connection, messages, reader, uplink, lingering, blocks, sink
+                )
+                await session.conclude(uplink)
+    reader.end()
+    await pump(blocks, sink, attempt.stop)
 
-    def admit(self) -> socket.socket:
-        doorway, deadline = self._doorway, time.monotonic() + BUSY_ADMISSION_SECONDS
-        while doorway.connection is None:
-            has_exited = self._child.has_exited()
-            is_quiet = not self._serve(0 if has_exited else POLL_SECONDS)
-            step = "answering with the job's secret" if doorway.has_challenged else "connecting"
-            if has_exited and is_quiet:
-                raise self._failure(f"without {step}", _NOT_CONNECTED_HINT, after_status=True)
-            self._check_timeout(0)
-            is_asleep = is_quiet and self._rest.seconds() > IDLE_ADMISSION_SECONDS
+
+class _Session:
+    def __init__(
+        self, command: Command, child: Child, attempt: Attempt, group: asyncio.TaskGroup
+    ) -> None:
+        self._command, self._attempt, self._group = command, attempt, group
+        child.stdin.close()
+        self._log = StderrReader(command.role, attempt.supervision)
+        self._program = Program(command, child, self._log, attempt.supervision)
+        self._idle = IdleDetector(child.pid)
+        stdout, stderr = (PipeReader(pipe, BLOCK_BYTES) for pipe in (child.stdout, child.stderr))
+        logs = {stdout: StderrReader(command.role, attempt.supervision), stderr: self._log}
+        self._logging = {pipe: group.create_task(read_log(pipe, log)) for pipe, log in logs.items()}
+        self._pipes: list[PipeEnd] = [stdout, stderr]
+        self._exiting = group.create_task(self._program.wait_for_exit(self._pipes))
+
+    def deadlines(self) -> list[Coroutine[Any, Any, None]]:
+        return (
+            [self._program.fail_if_silent(self._pipes)] if self._attempt.supervision.timeout else []
+        )
+
+    async def admit(self, listener: Listener) -> Descriptor:
+        deadline = time.monotonic() + BUSY_ADMISSION_SECONDS
+        ends: list[asyncio.Future[Any]] = [listener.connection, self._exiting]
+        while True:
+            await asyncio.wait(ends, timeout=5 * LOOK_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+            if self._exiting.done():  # Its answer may have come just before its end.
+                await asyncio.wait([listener.connection], timeout=LOOK_SECONDS)
+            if listener.connection.done():
+                return listener.connection.result()
+            step = "answering with the job's secret" if listener.has_challenged else "connecting"
+            if self._exiting.done():
+                raise await self._failure(f"without {step}", _NOT_CONNECTED_HINT)
+            is_asleep = (await offload(self._idle.idle_seconds) or 0) > IDLE_ADMISSION_SECONDS
             if is_asleep or time.monotonic() > deadline:
                 seconds = IDLE_ADMISSION_SECONDS if is_asleep else BUSY_ADMISSION_SECONDS
-                raise self._failure(f"went {seconds} s without {step}", _NOT_CONNECTED_HINT)
-        self._child.mark_active()
-        self._rest.interrupt()
-        return doorway.connection
+                raise self._program.failure(f"went {seconds} s without {step}", _NOT_CONNECTED_HINT)
 
-    def start_feeding(self, messages: Blocks, connection: socket.socket) -> Feeder:
-        descriptor = os.dup(connection.fileno())
-        feeder = Feeder(messages, self._child, self._supervision, descriptor)
-        try:
-            feeder.start()
-        except RuntimeError as error:
-            os.close(descriptor)
-            raise start_failure(self._command.role, OSError(errno.EAGAIN, str(error))) from error
-        self._cleanup.callback(feeder.join)
-        self._cleanup.callback(feeder.program_ended.set)
-        return feeder
-
-    def converse(
+    async def converse(
         self,
-        connection: socket.socket,
-        feeder: Feeder,
+        connection: Descriptor,
+        messages: Flow[Feed],
+        reader: PipeReader,
         uplink: Uplink,
-        on_rest: Callable[[], object],
-    ) -> Blocks:
-        child, descriptor, allowance = self._child, connection.fileno(), 0.0
-        has_exited = False
-        while not uplink.is_done:
-            pause = min(POLL_SECONDS, self._rest.seconds_to_next_look)
-            if descriptor in self._serve(pause, descriptor):
-                count = 0
-                with suppress(ConnectionError):
-                    count = connection.recv_into(uplink.room())
-                if not count:
-                    break
-                yield from self._decoded(uplink, count)
-                self._rest.interrupt()
-            elif not has_exited and child.has_exited():
-                has_exited = True
-                child.mark_active()  # Its last words may have come since we looked.
-            elif has_exited and child.idle_seconds() > STDOUT_GRACE_SECONDS:
-                break  # A process that it left behind holds the connection.
-            elif feeder.is_alive():
-                self._rest.interrupt()
-            elif self._rest.seconds():
-                on_rest()
-                allowance = LINGER_SECONDS
-            self._check_timeout(allowance)
-        if feeder.failed_first:
-            return
-        with suppress(OSError):
-            connection.shutdown(socket.SHUT_RDWR)
+        lingering: Lingering,
+        blocks: Feed,
+        sink: Sink,
+    ) -> None:
+        writer, attempt = PipeWriter(connection), self._attempt
+        self._pipes += reader, writer
+        sending = self._group.create_task(messages.into(writer))
+        sending.add_done_callback(lambda _: writer.finish())
+        charge, heard = attempt.cleanup.enter_context(ExitStack()), 0
+        async with alongside(self._watch(sending, reader, lingering, charge)):
+            while not uplink.is_done and await reader.fill():
+                if attempt.slot.is_held:
+                    heard = reader.total_bytes
+                elif reader.total_bytes - heard > LINGERING_BYTES:
+                    await attempt.slot.take_again()
+                    charge.close()
+                try:
+                    await pump(blocks, sink, attempt.stop)
+                except BrokenProtocol as error:
+                    raise self._program.failure(str(error), flag_hint(self._log.tail())) from None
+        writer.abandon()
+        await sending
+        connection.close()
+
+    async def _watch(
+        self,
+        sending: asyncio.Task[None],
+        reader: PipeReader,
+        lingering: Lingering,
+        charge: ExitStack,
+    ) -> None:
+        """Notice one that sleeps with all its input, or has exited with its connection open."""
+        pause = FIRST_LOOK_SECONDS
+        await asyncio.wait([sending, self._exiting], return_when=asyncio.FIRST_COMPLETED)
+        while True:
+            await asyncio.sleep(pause if self._attempt.slot.is_held else 1)
+            silence = time.monotonic() - (reader.silent_since or time.monotonic())
+            pause = min(1.25 * pause, LOOK_SECONDS) if silence > pause else FIRST_LOOK_SECONDS
+            if self._exiting.done():
+                if silence > LEFTOVER_SECONDS:  # A process that it left behind holds it.
+                    reader.end()
+            elif silence > FIRST_LOOK_SECONDS and (await offload(self._idle.idle_seconds) or 0) > 0:
+                self._program.grace_seconds = LINGER_SECONDS
+                lingering.admit(self._attempt, charge)
+
+    async def conclude(self, uplink: Uplink) -> None:
+        # After DONE it may still be closing files of its own, which are part of the output.
+        patience = EXIT_AFTER_DONE_SECONDS if uplink.is_done else EXIT_AFTER_FAILURE_SECONDS
+        self._program.grace_seconds = patience
+        await asyncio.wait([self._exiting], timeout=patience)
         if not uplink.is_done:
-            if self._await_exit(EXIT_AFTER_FAILURE_SECONDS):
-                raise self._failure("before it had finished its task", after_status=True)
-            raise self._failure("closed its connection before it had finished its task")
-        # It may still be closing files of its own, which are part of the output.
-        if not self._await_exit(EXIT_AFTER_DONE_SECONDS):
-            self._stderr.warn(f"was still there {EXIT_AFTER_DONE_SECONDS} s after DONE; killed it")
-        self._reap()
+            closed = "" if self._exiting.done() else "closed its connection "
+            raise await self._failure(f"{closed}before it had finished its task")
+        if not self._exiting.done():
+            self._log.warn(f"was still there {EXIT_AFTER_DONE_SECONDS} s after DONE; killed it")
+        await self._end()
 
-    def _decoded(self, uplink: Uplink, count: int) -> Blocks:
-        self._child.awaits_consumer = True
-        try:
-            yield from uplink.received(count)
-        except BrokenProtocol as error:
-            raise self._failure(str(error)) from None
-        self._child.mark_active()
-        self._child.awaits_consumer = False
+    async def _end(self) -> None:
+        self._program.kill()
+        await self._exiting
+        for pipe, logging in self._logging.items():
+            await end_log(logging, pipe)
 
-    def _serve(self, seconds: float, *others: int) -> list[int]:
-        """See to the logs and the port, and return every descriptor that was ready."""
-        ready = wait_for([*self._logs, *self._doorway.descriptors, *others], select.POLLIN, seconds)
-        if self._supervision.stop.is_set():
-            raise Stopped
-        self._read_logs(ready)
-        self._doorway.serve(ready)
-        return ready
-
-    def _read_logs(self, ready: list[int]) -> None:
-        for pipe in self._logs.keys() & ready:
-            if data := os.read(pipe, BLOCK_BYTES):
-                self._logs[pipe].feed(data)
-                self._child.mark_active()
-            else:
-                self._logs.pop(pipe).finish()
-
-    def _check_timeout(self, allowance: float) -> None:
-        timeout = self._supervision.timeout
-        if timeout and self._child.idle_seconds() > timeout + allowance:
-            raise timed_out(self._command, self._reap(), self._stderr, self._supervision)
-
-    def _await_exit(self, seconds: float) -> bool:
-        deadline, pause = time.monotonic() + seconds, _EXIT_LOOK_SECONDS
-        while not self._child.has_exited():
-            if time.monotonic() > deadline:
-                return False
-            if not self._serve(pause):
-                pause = min(2 * pause, POLL_SECONDS)
-        return True
-
-    def _reap(self) -> int:
-        """End the binary, take in what is left of its logs, and return its status."""
-        status = self._child.reap()
-        for _ in range(_LAST_LOG_READS):
-            self._read_logs(wait_for(self._logs, select.POLLIN, 0))
-        for log in self._logs.values():
-            log.finish()
-        return status
-
-    def _failure(self, problem: str, hint: str = "", after_status: bool = False) -> Exception:
-        status, command = self._reap(), self._command
-        if self._supervision.stop.is_set():
-            return Stopped()
-        tail = self._stderr.tail()
-        if after_status:
-            ending = failure_of(command, status, self._stderr)
+    async def _failure(self, problem: str, hint: str = "") -> ProgramError:
+        has_exited = self._exiting.done()
+        await self._end()
+        if has_exited:
+            ending = failure_of(self._command, self._exiting.result(), self._log)
             problem, hint = f"{ending.problem} {problem}", ending.hint or hint
-        return ProgramError(
-            command.role, command.text, status, problem, tail, flag_hint(tail) or hint
-        )
+        return self._program.failure(problem, flag_hint(self._log.tail()) or hint)

@@ -11,7 +11,7 @@ from aiostream_mr.hadoop import translate as streaming
 from aiostream_mr.hadoop.options import OWN_FLAGS, spellings
 from aiostream_mr.hadoop.paths import Locate, local_path
 from aiostream_mr.hadoop.pipes import names
-from aiostream_mr.hadoop.pipes.dialect import PipesDialect
+from aiostream_mr.hadoop.pipes.protocol import PipesProtocol
 from aiostream_mr.hadoop.properties import Properties
 from aiostream_mr.hadoop.settings import Builtin, Settings
 from aiostream_mr.job import Shipped
@@ -62,7 +62,7 @@ def translate(
         # A binary that writes for itself gets no part, but any record that it does send is kept.
         lazy_output=settings.lazy_output or (is_last and not properties.flag(names.JAVA_WRITER)),
     )
-    job = replace(job, files=[*job.files, *files], dialect=partial(PipesDialect, settings))
+    job = replace(job, files=[*job.files, *files], protocol=partial(PipesProtocol, settings))
     return translation._replace(job=job, settings=settings)
 
 

@@ -68,8 +68,6 @@ def _bad_length(length: int) -> BrokenProtocol:
 
 
 class Uplink:
-    """Put bytes into `room()`, then use up `received(count)`."""
-
     def __init__(self, shape: Shape, supervision: Supervision) -> None:
         self._shape, self._supervision = shape, supervision
         widths = WIDTHS[shape.types.key], WIDTHS[shape.types.value]
@@ -82,15 +80,24 @@ class Uplink:
         self._names: dict[tuple[str, str], tuple[str, str]] = {}  # Many ids may share one.
         self.is_done = False
 
-    def room(self) -> memoryview:
+    def pairs(self, blocks: Blocks) -> Blocks:
+        """Yield whole pairs. What follows DONE is ignored. Raises BrokenProtocol."""
+        for block in blocks:
+            if not block:
+                yield block
+            while block and not self.is_done:
+                count = min(len(room := self._room()), len(block))
+                room[:count], block = block[:count], block[count:]
+                yield from self._received(count)
+
+    def _room(self) -> memoryview:
         if self._filled == len(self._inbox):
             full, self._inbox = self._inbox, allocate(2 * self._filled)
             self._inbox[: self._filled] = full
             self._pairs = allocate(len(self._inbox) + KIB)
         return self._inbox[self._filled :]
 
-    def received(self, count: int) -> Blocks:
-        """Yield whole pairs. Raises BrokenProtocol."""
+    def _received(self, count: int) -> Blocks:
         block, at = self._inbox[: self._filled + count], 0
         while not self.is_done:
             at, size, reason = self._decoder.decode(block, at, self._pairs)

@@ -48,8 +48,8 @@ def _kibibyte(item: Item, start: int) -> Chunks:
 
 
 def _decoded(item: Item) -> Chunks:
-    from aiostream_mr.formats.codecs import CODECS, CodecError, codec_for
-    from aiostream_mr.formats.signatures import packing_of
+    from aiostream_mr.formats.codecs.registry import CODECS, CodecError, codec_for
+    from aiostream_mr.formats.codecs.signatures import packing_of
 
     [start] = _kibibyte(item, 0)
     if start[:4] == b"SEQ\x06":

@@ -3,23 +3,23 @@
 import os
 import re
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 
 from aiostream_mr.blocks import Blocks, Feed, in_memory
 from aiostream_mr.errors import InputError, SettingsError
 from aiostream_mr.formats.as_text import as_text
-from aiostream_mr.formats.binary_pairs import from_typed_bytes
 from aiostream_mr.formats.line_ends import CR
-from aiostream_mr.formats.one_line_kernel import blank_line_ends
 from aiostream_mr.formats.pairs import TEXTS, Pairs, converted
 from aiostream_mr.formats.text_pairs import KEYS_ONLY, to_lines, to_text_file
 from aiostream_mr.formats.text_pairs_kernel import LineCutter
+from aiostream_mr.formats.typedbytes.pairs import from_typed_bytes
+from aiostream_mr.formats.xml.elements_kernel import blank_line_ends
 from aiostream_mr.input.contents import is_plain
-from aiostream_mr.input.cuts import Aim
+from aiostream_mr.input.cutting.cuts import Aim
 from aiostream_mr.input.decoding import as_utf8, decompressed
 from aiostream_mr.input.formats import bson
-from aiostream_mr.input.formats.bson import Pipe, Stretch
+from aiostream_mr.input.formats.bson import Stretch
 from aiostream_mr.input.formats.pairs import SequenceFileInput, cut_by_lines, unbudgeted
 from aiostream_mr.input.formats.sequence import is_sequence_file
 from aiostream_mr.input.formats.xml import XmlElements, XmlRecords, prolog_bytes, without_prolog
@@ -53,7 +53,7 @@ class LineFormat:
         """The feed is the piece's decompressed bytes."""
         return TextRecords.of_lines(feed)
 
-    def as_lines(self, stretches: Iterator[Stretch], pipe: Pipe | None) -> Feed:
+    def as_lines(self, stretches: Iterator[Stretch]) -> Feed:
         return (block for stretch in stretches for block in stretch.records)
 
 
@@ -61,8 +61,8 @@ class KeyValue(LineFormat):
     def __init__(self, separator: bytes) -> None:
         self._separator = separator
 
-    def as_lines(self, stretches: Iterator[Stretch], pipe: Pipe | None) -> Feed:
-        lines = unbudgeted(in_memory(super().as_lines(stretches, pipe)), None)
+    def as_lines(self, stretches: Iterator[Stretch]) -> Feed:
+        lines = unbudgeted(in_memory(super().as_lines(stretches)), None)
         return to_lines(Pairs(converted(lines, LineCutter(self._separator, 1).step), TEXTS), b"\t")
 
 
@@ -118,8 +118,8 @@ class Bson(LineFormat):
     ) -> Records:
         return bson.documents_in(feed, piece)
 
-    def as_lines(self, stretches: Iterator[Stretch], pipe: Pipe | None) -> Feed:
-        return bson.json_lines(stretches, pipe)
+    def as_lines(self, stretches: Iterator[Stretch]) -> Feed:
+        return bson.Conversion(stretches).in_this_process()
 
 
 def _one_line_each(pairs: Pairs, joins_crlf: bool = False) -> Records:
@@ -168,9 +168,7 @@ def nline_pieces(file: InputFile, options: ReadOptions) -> list[Piece]:
     return cut_by_lines(file, int(options.input_format.partition(":")[2]), CR)
 
 
-def read_lines(
-    split: Split, stop: threading.Event, counted: Callable[[Feed], Feed], pipe: Pipe | None
-) -> Feed:
+def stretches_of(split: Split, stop: threading.Event) -> Iterator[Stretch]:
     kind, options = line_format(split.options.input_format), split.options
 
     def records(piece: Piece) -> Feed:
@@ -182,5 +180,4 @@ def read_lines(
             feed = raw if is_as_stored else decompressed(raw, piece.file.name, stop)
             yield from kind.open(feed, piece, options, stop).rest()
 
-    stretches = (Stretch(each.file, each.start, counted(records(each))) for each in split.pieces)
-    return kind.as_lines(stretches, pipe)
+    return (Stretch(piece.file, piece.start, records(piece)) for piece in split.pieces)

@@ -13,7 +13,7 @@ from aiostream_mr.formats.pairs import TEXTS, Pairs, Types, Writable, converted
 from aiostream_mr.formats.record_ends_kernel import count_lines
 from aiostream_mr.formats.text_pairs import WholeLines
 from aiostream_mr.formats.text_pairs_kernel import LineCutter
-from aiostream_mr.input.cuts import Aim, cut_at_delimiters, pieces_from
+from aiostream_mr.input.cutting.cuts import Aim, cut_at_delimiters, pieces_from
 from aiostream_mr.input.decoding import decoded_by_name, peek
 from aiostream_mr.input.pieces import Piece
 from aiostream_mr.input.raw import read_raw

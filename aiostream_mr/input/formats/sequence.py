@@ -6,9 +6,9 @@ from contextlib import closing
 from aiostream_mr.blocks import Blocks
 from aiostream_mr.errors import InputError
 from aiostream_mr.formats.pairs import Pairs, Types
-from aiostream_mr.formats.sequence_header import MAGIC, Fields, Header, read_header
-from aiostream_mr.formats.sequence_reader import read_body
-from aiostream_mr.input.cuts import at_multiples, cut_where, find_mark, pieces_from
+from aiostream_mr.formats.sequence.header import MAGIC, Fields, Header, read_header
+from aiostream_mr.formats.sequence.reader import read_body
+from aiostream_mr.input.cutting.cuts import at_multiples, cut_where, find_mark, pieces_from
 from aiostream_mr.input.pieces import Piece
 from aiostream_mr.input.raw import read_bytes, read_raw
 from aiostream_mr.storage.files import InputFile

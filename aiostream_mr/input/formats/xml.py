@@ -9,11 +9,11 @@ from typing import NamedTuple, TypeAlias
 
 from aiostream_mr.blocks import BLOCK_BYTES, KIB, MAX_RECORD_BYTES, MIB, Blocks, Feed
 from aiostream_mr.errors import InputError, SettingsError
-from aiostream_mr.formats.one_line_kernel import copy_elements
 from aiostream_mr.formats.pairs import TEXTS, Pairs
 from aiostream_mr.formats.window import Window
-from aiostream_mr.formats.xml_kernel import copy_records
-from aiostream_mr.input.cuts import at_multiples, cut_where, find_mark, pieces_from
+from aiostream_mr.formats.xml.elements_kernel import copy_elements
+from aiostream_mr.formats.xml.marks_kernel import copy_records
+from aiostream_mr.input.cutting.cuts import at_multiples, cut_where, find_mark, pieces_from
 from aiostream_mr.input.decoding import as_utf8, check_is_text, decoded_by_name, offset_note
 from aiostream_mr.input.pieces import Piece
 from aiostream_mr.input.raw import read_bytes, read_raw

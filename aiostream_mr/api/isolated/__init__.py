@@ -1,0 +1,1 @@
+"""Runs the engine in a child process, out of reach of a busy host's GIL."""

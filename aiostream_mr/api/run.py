@@ -1,0 +1,55 @@
+"""The way in for every front end."""
+
+from collections.abc import Callable, Sequence
+
+from aiostream_mr.api.execute import execute
+from aiostream_mr.errors import SettingsError
+from aiostream_mr.events import Event, Result
+from aiostream_mr.flow.flow import Sink
+from aiostream_mr.flow.iterables import SourceError
+from aiostream_mr.flow.pool import POOL
+from aiostream_mr.flow.steps import apart
+from aiostream_mr.job import Job
+from aiostream_mr.machine import require_child_statuses
+
+
+async def run(
+    job: Job | Sequence[Job],
+    *,
+    on_event: Callable[[Event], object] | None = None,
+    isolated: bool = False,
+) -> Result:
+    """Run a job, or a chain of jobs in which each reads the output of the one before.
+
+    A failure raises a JobError. After one, or a cancellation, no output, file or process is left.
+    on_event is called on this loop. `isolated` runs the engine in a child process.
+    """
+    return await run_into(None, job, on_event, isolated)
+
+
+async def run_into(
+    consumer: Sink | None,
+    job: Job | Sequence[Job],
+    on_event: Callable[[Event], object] | None,
+    isolated: bool,
+) -> Result:
+    steps = [job] if isinstance(job, Job) else job
+    if not (isinstance(steps, Sequence) and steps and all(isinstance(s, Job) for s in steps)):
+        raise SettingsError("give a Job, or a list of one or more Jobs")
+    if isolated:
+        from aiostream_mr.api.isolated.host import run_isolated
+
+        work = run_isolated(job, consumer, on_event)
+    elif isinstance(job, Job):
+        require_child_statuses()
+        work = execute(job, consumer, on_event)
+    else:
+        from aiostream_mr.api.chain import run_chain
+
+        require_child_statuses()
+        work = run_chain(job, consumer, on_event)
+    try:
+        with POOL:
+            return await apart(work)
+    except SourceError as error:
+        raise error.__cause__ or error from None

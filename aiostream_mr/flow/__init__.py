@@ -1,0 +1,1 @@
+"""Moves blocks between the event loop, the thread pool and pipes."""

@@ -1,0 +1,73 @@
+"""Descriptors that a fork of the host must not keep, or their other end would never see EOF."""
+
+import fcntl
+import os
+import sys
+import threading
+from contextlib import suppress
+
+from aiostream_mr.blocks import KIB
+
+DEFAULT_PIPE_BYTES = 64 * KIB
+_open: set[int] = set()
+_forking = threading.RLock()  # Held from the opening of a descriptor until it is in the set.
+
+
+class Descriptor:
+    """Owns a number, and forgets it on closing."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+        _open.add(number)
+
+    def __enter__(self) -> "Descriptor":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with _forking:
+            number, self.number = self.number, -1
+            if number >= 0:
+                _open.discard(number)
+                os.close(number)
+
+    @property
+    def capacity(self) -> int:
+        if sys.platform == "linux":
+            with suppress(OSError):  # It may be a socket or a terminal.
+                return fcntl.fcntl(self.number, fcntl.F_GETPIPE_SZ)
+        return DEFAULT_PIPE_BYTES
+
+
+def open_pipe(size: int = DEFAULT_PIPE_BYTES) -> tuple[Descriptor, Descriptor]:
+    """Return the end to read and the end to write."""
+    with _forking:
+        read_end, write_end = map(Descriptor, os.pipe())
+    if sys.platform == "linux":
+        with suppress(OSError):  # Past the user's quota, the pipe works at the size it has.
+            fcntl.fcntl(write_end.number, fcntl.F_SETPIPE_SZ, size)
+    return read_end, write_end
+
+
+def reopen(path: str, mode: int) -> Descriptor | None:
+    """Unlike a dup, a descriptor opened through /proc has flags of its own."""
+    with _forking, suppress(OSError):
+        return Descriptor(os.open(path, mode | os.O_NONBLOCK | os.O_NOCTTY))
+    return None
+
+
+def _drop_in_fork() -> None:
+    """The numbers stay taken, since the objects that own them have been copied too."""
+    _forking.release()
+    if _open:
+        nothing = os.open(os.devnull, os.O_RDWR)
+        while _open:
+            os.dup2(nothing, _open.pop(), inheritable=False)
+        os.close(nothing)
+
+
+os.register_at_fork(
+    before=_forking.acquire, after_in_parent=_forking.release, after_in_child=_drop_in_fork
+)

@@ -1,0 +1,1 @@
+"""Compression formats, and the signatures that tell them."""

@@ -1,0 +1,1 @@
+"""Hadoop Streaming's typed bytes and raw bytes."""

@@ -1,0 +1,135 @@
+"""Hadoop's protocol, with a Pipes binary as the mapper, the reducer or both."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import NamedTuple
+
+from aiostream_mr.blocks import Blocks
+from aiostream_mr.engine.capacity import budget_for
+from aiostream_mr.engine.task import Attempt
+from aiostream_mr.engine.variables import input_uri
+from aiostream_mr.errors import InputError, SettingsError
+from aiostream_mr.flow.flow import Flow
+from aiostream_mr.formats.pairs import Pairs, Types, Writable, converted
+from aiostream_mr.hadoop.pipes import downlink
+from aiostream_mr.hadoop.pipes.lingering import Lingering
+from aiostream_mr.hadoop.pipes.messages_kernel import PARTITION_BYTES, drop_partitions
+from aiostream_mr.hadoop.pipes.names import JAVA_READER, JAVA_WRITER, job_conf, task_conf
+from aiostream_mr.hadoop.pipes.session import run_binary
+from aiostream_mr.hadoop.pipes.uplink import WIDTHS, Shape, Uplink
+from aiostream_mr.hadoop.settings import Builtin, Settings
+from aiostream_mr.hadoop.streaming.ordering import PairOrdering
+from aiostream_mr.hadoop.streaming.protocol import HadoopProtocol, Step
+from aiostream_mr.input.pieces import Split
+from aiostream_mr.job import Job, Program
+from aiostream_mr.process.shell.command import Command
+from aiostream_mr.workspace.folder import Workspace
+
+
+class Binary(NamedTuple):
+    command: Command
+    conf: Mapping[str, str]
+    shape: Shape
+    reducers: int
+    pipes_output: bool
+    lingering: Lingering
+
+    @property
+    def types(self) -> Types:
+        return self.shape.types
+
+    def __call__(self, attempt: Attempt, pairs: Flow[Pairs] | None) -> Flow[Pairs]:
+        """A mapper that is given no pairs reads its split itself."""
+        conf, source = task_conf(self.conf, attempt.supervision.env), attempt.spec.source
+        if isinstance(source, Split):
+            file, start, length, *_ = source.pieces[0]
+            length = length or file.size or 0
+            split = downlink.file_split(input_uri(file), start, length)
+            nothing: Flow[Pairs | None] = attempt.flow(None)
+            given = pairs or nothing
+            messages = given.through(partial(downlink.map_task, conf, split, self.reducers))
+            if pairs is None:
+                attempt.bytes_in = length
+        else:
+            assert pairs is not None
+            messages = pairs.through(partial(downlink.reduce_task, conf, self.pipes_output))
+        uplink = Uplink(self.shape, attempt.supervision)
+        output: Flow[Blocks] = Flow(
+            partial(run_binary, self.command, messages, uplink, attempt, self.lingering)
+        )
+        return output.through(lambda blocks: Pairs(blocks, self.types, uplink.tally))
+
+
+class PipesProtocol(HadoopProtocol):
+    def __init__(self, settings: Settings, job: Job, workspace: Workspace) -> None:
+        self._lingering = Lingering(budget_for(job).workers)
+        self.extra_tasks = self._lingering.limit
+        super().__init__(settings, job, workspace)
+
+    @property
+    def _numbers_keys(self) -> bool:
+        """Any record may come with a partition number, so each is given one for the shuffle."""
+        settings = self._settings
+        is_binary = not isinstance(settings.mapper, Builtin)
+        return is_binary and settings.reducers > 1 and settings.partitioner == "HashPartitioner"
+
+    def _new_step(self, program: Builtin | Program, role: str, types: Types) -> Step:
+        if isinstance(program, Builtin):
+            return super()._new_step(program, role, types)
+        return self._new_binary(program, role)
+
+    def _new_mapper(self) -> Step:
+        program = self._settings.mapper
+        if program is None or isinstance(program, Builtin):
+            return super()._new_mapper()
+        return self._new_binary(program, "mapper")
+
+    def _new_binary(self, program: Program, role: str) -> Binary:
+        properties, reducers = self._properties, self._settings.reducers
+        is_shuffled = role == "mapper" and reducers > 0
+        shape = Shape(Types(*(self._type_of(item, is_shuffled) for item in ("key", "value"))))
+        if is_shuffled and reducers > 1:
+            shape = Shape(shape.types, reducers if self._numbers_keys else 0, False)
+        command = self._workspace.command(program, role)
+        return Binary(
+            command,
+            job_conf(properties),
+            shape,
+            reducers,
+            properties.flag(JAVA_WRITER),
+            self._lingering,
+        )
+
+    def _type_of(self, item: str, is_shuffled: bool) -> Writable:
+        name = f"mapreduce.map.output.{item}.class"
+        if not is_shuffled or not self._properties.is_set(name):
+            name = f"mapreduce.job.output.{item}.class"
+        given = (self._properties.get(name) or "").strip()
+        for kind in WIDTHS:
+            if kind.java_class == given:
+                return kind
+        choices = ", ".join(kind.java_class for kind in WIDTHS)
+        raise SettingsError(f"{name} is {given}, but a Pipes program can emit only {choices}")
+
+    def _new_ordering(self, types: Types, reducers: int, partitioner: str = "") -> PairOrdering:
+        return super()._new_ordering(types, reducers, "Explicit" if self._numbers_keys else "")
+
+    def key_of(self, record: bytes) -> bytes:
+        if self._numbers_keys:
+            length = int.from_bytes(record[:4]) - PARTITION_BYTES
+            record = length.to_bytes(4) + record[4 + PARTITION_BYTES :]
+        return super().key_of(record)
+
+    def _mapped(self, attempt: Attempt, split: Split) -> Flow[Pairs]:
+        if isinstance(self._mapper, Binary) and not self._properties.flag(JAVA_READER):
+            if split.spool:
+                raise InputError(
+                    split.files[0].name, "is a pipe, but the program reads its own split"
+                )
+            return self._mapper(attempt, None)
+        return super()._mapped(attempt, split)
+
+    def reduce(self, attempt: Attempt, records: Flow[Blocks]) -> Flow[Blocks]:
+        if self._numbers_keys:
+            records = records.through(lambda blocks: converted(blocks, drop_partitions))
+        return super().reduce(attempt, records)

@@ -1,0 +1,1 @@
+"""How a Hadoop Streaming job's pairs are read, ordered, counted and written."""

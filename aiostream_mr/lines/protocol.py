@@ -1,0 +1,227 @@
+"""How lines pass from the input through a job's programs to its parts."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+from aiostream_mr.blocks import Blocks, Feed, in_memory
+from aiostream_mr.engine.protocol import Recipe, RecordProtocol
+from aiostream_mr.engine.task import Attempt
+from aiostream_mr.events import FINDINGS, Phase
+from aiostream_mr.flow.flow import Flow
+from aiostream_mr.formats.codecs.registry import codec_named, plain_name
+from aiostream_mr.formats.csv_rows import folded, unfolded
+from aiostream_mr.input.contents import Planning
+from aiostream_mr.input.finding import find_inputs
+from aiostream_mr.input.headers import Headers, without_echo
+from aiostream_mr.input.options import ReadOptions
+from aiostream_mr.input.pieces import Split, Stream
+from aiostream_mr.input.sizes import Sizing
+from aiostream_mr.input.splits import Planner, readable_files
+from aiostream_mr.input.text import read_split
+from aiostream_mr.job import Job, Program
+from aiostream_mr.output.base import PartStyle
+from aiostream_mr.process.shell.command import Command
+from aiostream_mr.references import PREFIX as FUNCTION_PREFIX
+from aiostream_mr.shuffle.missing_fields import check_field_exists, last_needed, watched
+from aiostream_mr.shuffle.ordering import Fields, Ordering, line_ordering
+from aiostream_mr.shuffle.sort_keys import (
+    SortKey,
+    keep_groups_adjacent,
+    keep_groups_together,
+    parse_sort,
+)
+from aiostream_mr.storage.files import ITERABLE, InputFile
+from aiostream_mr.workspace.folder import Workspace
+
+if TYPE_CHECKING:
+    from aiostream_mr.lines.function_stage import Function
+
+
+def _is_function(stage: object) -> bool:
+    return isinstance(stage, str) and stage.startswith(FUNCTION_PREFIX)
+
+
+def _sort_keys(job: Job) -> tuple[list[SortKey], int]:
+    """Return the keys, and how many of them decide the group."""
+    keys = [SortKey.of_fields(1, job.key_fields)] if job.sort is None else parse_sort(job.sort)
+    group_keys = 1
+    groups_matter = job.reducer is not None or job.group_fields is not None
+    group_fields = job.group_fields or job.key_fields
+    if _is_function(job.reducer):
+        keys, group_keys = keep_groups_adjacent(keys, group_fields)
+    elif job.reducers not in (0, 1) and groups_matter:
+        keys, group_keys = keep_groups_together(keys, group_fields)
+    return list(keys), group_keys
+
+
+def is_csv_by_name(job: Job, files: Sequence[InputFile]) -> bool:
+    """Tell whether a job sorts the rows of CSV files, though it has not named the format."""
+    # With no separator named, a function's key is the whole line.
+    wants_lines = job.separator is None and any(map(_is_function, (job.combiner, job.reducer)))
+    cuts_its_own_way = job.record_delimiter or job.record_start or job.record_lines
+    if job.input_format != "text" or job.mapper or wants_lines or cuts_its_own_way:
+        return False
+    is_named = all(plain_name(file.path).endswith(".csv") for file in files)
+    return bool(files) and is_named and len(job.field_separator) == 1
+
+
+class LineProtocol(RecordProtocol):
+    keeps_new_files = True
+
+    def __init__(self, job: Job, workspace: Workspace) -> None:
+        self._job, self._headers = job, Headers()
+        self._keys, self._group_keys = _sort_keys(job)
+        self._needed_field = last_needed(self._keys, job.group_fields or job.key_fields)
+        self._programs: dict[str, Program] = {}  # By role, as --resume should see them.
+        self._stages = {
+            role: self._prepare(stage, role, workspace)
+            for role in ("mapper", "combiner", "reducer")
+            if (stage := getattr(job, role)) is not None
+        }
+        self._codec = None if job.compress is None else codec_named(job.compress)
+        self.part_style = PartStyle(self._codec.suffix if self._codec else "")
+        self.options = ReadOptions.of(job, workspace.folder)
+        if job.header and job.mapper:
+            from aiostream_mr.lines.header_echo import HeaderEchoes
+
+            self._echoes = HeaderEchoes()
+
+    def _prepare(self, program: Program, role: str, workspace: Workspace) -> "Command | Function":
+        if isinstance(program, str) and _is_function(program):
+            from aiostream_mr.lines.function_stage import Function
+
+            function = Function(program, role, workspace)
+            self._programs[role] = function.as_script()
+            return function
+        self._programs[role] = program
+        return workspace.command(program, role)
+
+    def _command(self, role: str) -> Command:
+        stage = self._stages[role]
+        return stage if isinstance(stage, Command) else stage.command(self._job, self._fields)
+
+    @property
+    def _fields(self) -> Fields:
+        """The separator of CSV from a pipe is known only once its first task has begun."""
+        job, options = self._job, self.options
+        if options.sorts_csv:
+            return Fields(options.separator or self._headers.separator or b",", is_csv=True)
+        # A mapper's output is taken for CSV only if the job says so twice.
+        is_csv = options.input_format == "csv" and job.separator is not None and job.reducers != 0
+        return Fields(job.field_separator, is_csv and job.field_separator != b"\t")
+
+    @cached_property
+    def ordering(self) -> Ordering:  # type: ignore[override]
+        groups_words = self._job.reducer is not None and not _is_function(self._job.reducer)
+        return line_ordering(self._keys, self._fields, self._group_keys, groups_words)
+
+    @cached_property
+    def combiner_ordering(self) -> Ordering | None:  # type: ignore[override]
+        return self.ordering if "combiner" in self._stages else None
+
+    def input_files(self) -> Sequence[InputFile]:
+        job = self._job
+        return (
+            [ITERABLE]
+            if job.data is not None
+            else find_inputs(job.input_patterns, os.fspath(job.folder))
+        )
+
+    def plan(self, planning: Planning) -> list[Split | Stream]:
+        job = self._job
+        sizing = Sizing(job.split_bytes, job.pack_files, job.resume)
+        return Planner(sizing, self._headers, planning).plan(self._inputs(sizing, planning))
+
+    def _inputs(self, sizing: Sizing, planning: Planning) -> list[tuple[InputFile, ReadOptions]]:
+        job = self._job
+        files = readable_files(
+            self.input_files(), self.options, sizing, job.skip_bad_files, planning
+        )
+        if is_csv_by_name(job, files):
+            self.options = self.options._replace(input_format="csv")
+        return [(file, self.options) for file in files]
+
+    def settled(self, job: Job) -> Job:
+        if not self.options.sorts_csv:
+            return job
+        return replace(job, input_format="csv", separator=self._fields.separator)
+
+    def check_findings(self, findings: Sequence[str]) -> None:
+        check_field_exists(findings, self._fields, self._needed_field)
+
+    def output_header(self) -> bytes:
+        return self._headers.first if self.options.shows_header else b""
+
+    def recipe(self, phase: Phase) -> Recipe:
+        job = self._job
+        roles = ("reducer",) if phase == "reduce" else ("mapper", "combiner")
+        programs = [self._programs[role] for role in roles if role in self._programs]
+        # A function, unlike a command, is told how lines divide into keys and values.
+        is_told = any(_is_function(getattr(job, role)) for role in roles)
+        fields = (self._fields, job.key_fields, job.group_fields) if is_told else None
+        if phase == "reduce":
+            return Recipe(programs, (job.reducers, self._group_keys, job.compress, fields))
+        order = self._keys, self._fields, self._needed_field
+        result = job.compress if job.reducers == 0 else order
+        return Recipe(programs, (self.options.for_resume(), result, fields))
+
+    def key_of(self, record: bytes) -> bytes:
+        return self._fields.leading(record, self._job.group_fields or self._job.key_fields)
+
+    def read(self, attempt: Attempt, split: Split) -> Flow[Feed]:
+        if split.options.input_format in ("text", "csv"):
+            lines: Flow[Feed] = attempt.flow(attempt.count_in(read_split(split, attempt.stop)))
+        else:
+            from aiostream_mr.lines.formatted import read_formatted
+
+            lines = read_formatted(attempt, split)
+        if selection := attempt.spec.selection:
+            header_lines = split.pieces[0].header.text.count(b"\n")
+            return lines.through(lambda feed: selection.of(in_memory(feed), header_lines))
+        return lines
+
+    async def map(self, attempt: Attempt, split: Split) -> Flow[Blocks]:
+        lines, piece = self.read(attempt, split), split.pieces[0]
+        if "mapper" not in self._stages:
+            output = lines.through(in_memory)
+        else:
+            output = attempt.pipe(mapper := self._command("mapper"), lines)
+            if piece.header.is_repeat and (echo := await self._echoes.of(mapper, piece, attempt)):
+                output = output.through(attempt.whole_lines).through(partial(without_echo, echo))
+        return (
+            output
+            if self._job.reducers == 0
+            else output.through(partial(self._for_sorter, attempt))
+        )
+
+    def _for_sorter(self, attempt: Attempt, blocks: Blocks) -> Blocks:
+        fields = self._fields
+        lines = attempt.whole_lines(folded(blocks, fields.separator) if fields.is_csv else blocks)
+        if self._needed_field == 1:
+            return lines
+
+        def note(finding: str) -> None:
+            attempt.own_counters[FINDINGS, finding] = 1
+
+        return watched(lines, fields, self._needed_field, note)
+
+    def combine(self, attempt: Attempt, records: Flow[Blocks]) -> Flow[Blocks]:
+        rows = records.through(unfolded) if self._fields.is_csv else records
+        return attempt.pipe(self._command("combiner"), rows).through(
+            partial(self._for_sorter, attempt)
+        )
+
+    def reduce(self, attempt: Attempt, records: Flow[Blocks]) -> Flow[Blocks]:
+        rows = records.through(unfolded) if self._fields.is_csv else records
+        return attempt.pipe(self._command("reducer"), rows) if "reducer" in self._stages else rows
+
+    def encode(self, records: Blocks) -> Blocks:
+        return self._codec.encode(records) if self._codec else records
+
+
+def protocol_for(job: Job, workspace: Workspace) -> RecordProtocol:
+    protocol: RecordProtocol = (job.protocol or LineProtocol)(job, workspace)
+    return protocol

@@ -1,0 +1,134 @@
+"""The locked folder in which finished work waits for the next run.
+
+Each entry is a folder named for a task, so that newer work replaces older. It is published by a
+rename, and its manifest is sealed with a key that sums up everything the work depended on.
+Nothing is synced: what a power cut tears fails its checksum, and is done again.
+"""
+
+import fcntl
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from aiostream_mr import __version__
+from aiostream_mr.errors import MachineError, SettingsError
+from aiostream_mr.flow.files import read_file, rename, write_file
+from aiostream_mr.flow.steps import offload
+from aiostream_mr.job import Job
+from aiostream_mr.process.orphans import remove_tree
+from aiostream_mr.storage.scratch import Scratch
+from aiostream_mr.urls import bare
+
+FORMAT = 2
+MANIFEST, DRAFT = "manifest", "draft-"
+
+
+def digest(*facts: object) -> str:
+    """Sum up plain values, whose reprs are the same in every process."""
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
+
+
+def state_path(job: Job, scratch: Scratch, kind: str = "resume") -> str:
+    if job.output is None or job.has_remote_output:
+        inputs = [bare(pattern) for pattern in job.input_patterns]  # Tokens expire and change.
+        name = digest(os.path.realpath(job.folder), job.output or inputs)
+        return os.path.join(scratch.parent, f".aiomr-{kind}-{os.getuid()}-{name}")
+    output = Path(os.path.realpath(job.resolve(job.output)))
+    # The output's parents are made only on success, so the nearest one can differ between runs.
+    name = f".aiomr-{kind}-{digest(str(output))}"
+    choices = [parent / name for parent in output.parents if parent.is_dir()]
+    return str(next(filter(os.path.lexists, choices), choices[0]))
+
+
+class State:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        with self.errors():
+            while not self._lock():
+                pass
+            self.drop(_is_draft)
+
+    def _lock(self) -> bool:
+        """Return False if a job that was just ending took the folder away."""
+        with suppress(FileExistsError):
+            os.mkdir(self.path, 0o700)
+        try:
+            self._descriptor = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        except FileNotFoundError:
+            return False
+        is_held = False
+        try:
+            status = os.fstat(self._descriptor)
+            if status.st_uid != os.geteuid() or status.st_mode & 0o022:
+                raise SettingsError(f"--resume: {self.path} is not private to you; remove it")
+            fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            with suppress(FileNotFoundError):
+                is_held = os.path.samestat(status, os.lstat(self.path))
+        except BlockingIOError:
+            raise SettingsError(
+                f"--resume: another job is using {self.path}; wait for it to end, or stop it"
+            ) from None
+        finally:
+            if not is_held:
+                os.close(self._descriptor)
+        return is_held
+
+    def folder(self, name: str) -> Path:
+        return Path(self.path, name)
+
+    def draft(self, name: str) -> Path:
+        folder = self.folder(DRAFT + name)
+        folder.mkdir(exist_ok=True)
+        return folder
+
+    async def publish(self, draft_name: str, name: str, key: str, facts: object) -> None:
+        text, draft = json.dumps(facts).encode(), await offload(partial(self.draft, draft_name))
+        await write_file(draft / MANIFEST, [_seal(key, text), b"\n", text])
+        await offload(partial(remove_tree, str(self.folder(name))))
+        await rename(draft, self.folder(name))
+
+    async def facts(self, name: str, key: str) -> Any:
+        """Return what was published under this key, or None."""
+        try:
+            seal, _, text = (await read_file(self.folder(name) / MANIFEST)).partition(b"\n")
+        except OSError:
+            return None
+        return json.loads(text) if seal == _seal(key, text) else None
+
+    def drop(self, is_stale: Callable[[str], bool]) -> None:
+        with suppress(FileNotFoundError):
+            for name in filter(is_stale, os.listdir(self.path)):
+                remove_tree(str(self.folder(name)))
+
+    def remove(self) -> None:
+        self.drop(lambda name: True)
+
+    def close(self) -> None:
+        """Let go of the folder, and remove it if it holds nothing."""
+        with suppress(OSError):
+            self.drop(_is_draft)
+            os.rmdir(self.path)
+        os.close(self._descriptor)
+
+    @contextmanager
+    def errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise MachineError(
+                f"cannot keep finished work in {self.path}: {error.strerror or error}. "
+                "Fix that, or run without --resume."
+            ) from None
+
+
+def _is_draft(name: str) -> bool:
+    return name.startswith(DRAFT)
+
+
+def _seal(key: str, text: bytes) -> bytes:
+    return digest(FORMAT, __version__, key, hashlib.sha256(text).digest()).encode()
