@@ -8,14 +8,14 @@ from binary_support import damaged, int32, joined, pairs_of, random_item, rows_o
 
 from aiostream_mr.blocks import BLOCK_BYTES, MAX_RECORD_BYTES, MIB
 from aiostream_mr.errors import InputError
+from aiostream_mr.formats.pair_sizes_kernel import serialized_bytes
+from aiostream_mr.formats.pairs import Writable
 from aiostream_mr.formats.typedbytes.pairs import (
     from_raw_bytes,
     from_typed_bytes,
     to_raw_bytes,
     to_typed_bytes,
 )
-from aiostream_mr.formats.pair_sizes_kernel import serialized_bytes
-from aiostream_mr.formats.pairs import Writable
 
 pytestmark = pytest.mark.kernels
 

@@ -10,8 +10,8 @@ import cramjam
 import pytest
 
 from aiostream_mr.errors import InputError
-from aiostream_mr.formats.codecs.registry import CodecError, codec_for, codec_named
 from aiostream_mr.formats.codecs.hadoop_classes import HADOOP_CODECS
+from aiostream_mr.formats.codecs.registry import CodecError, codec_for, codec_named
 from aiostream_mr.formats.lines import at_most
 from aiostream_mr.input.decoding import decoded
 

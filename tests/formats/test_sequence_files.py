@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from aiostream_mr.errors import InputError, SettingsError
-from aiostream_mr.formats.codecs.registry import codec_named
 from aiostream_mr.formats.codecs.hadoop_classes import HADOOP_CODECS
+from aiostream_mr.formats.codecs.registry import codec_named
 from aiostream_mr.formats.pairs import TEXTS, Pairs, Types, Writable
 from aiostream_mr.formats.sequence.writer import write_pairs
 from aiostream_mr.input.formats.sequence import (

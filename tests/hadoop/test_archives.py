@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from support import entries
 
-from aiostream_mr.workspace.archives import unpack
 from aiostream_mr.errors import SettingsError
+from aiostream_mr.workspace.archives import unpack
 
 pytestmark = pytest.mark.usefixtures("here")
 

@@ -9,12 +9,12 @@ from itertools import accumulate
 import pytest
 
 from aiostream_mr.input.contents import Planning
+from aiostream_mr.input.cutting.tables import header_bytes
 from aiostream_mr.input.finding import find_inputs
 from aiostream_mr.input.headers import Headers
 from aiostream_mr.input.options import ReadOptions
 from aiostream_mr.input.sizes import Sizing
 from aiostream_mr.input.splits import Planner
-from aiostream_mr.input.cutting.tables import header_bytes
 
 FILE_BYTES = 400_000
 WORDS = (

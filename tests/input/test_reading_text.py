@@ -18,10 +18,9 @@ from aiostream_mr.blocks import BLOCK_BYTES, MIB, FileBlock, in_memory
 from aiostream_mr.errors import InputError, SettingsError, Stopped
 from aiostream_mr.formats.codecs.registry import codec_named
 from aiostream_mr.input import chunks
-from aiostream_mr.input.cutting import cuts
-from aiostream_mr.input.cutting import tables
 from aiostream_mr.input.chunks import Chunker
 from aiostream_mr.input.contents import Planning
+from aiostream_mr.input.cutting import cuts, tables
 from aiostream_mr.input.finding import find_inputs
 from aiostream_mr.input.headers import Headers
 from aiostream_mr.input.options import ReadOptions

@@ -16,14 +16,14 @@ import pytest
 from support import aiomr, parts, text, write
 
 from aiostream_mr import Job
-from aiostream_mr.output import remote as remote_output
 from aiostream_mr.api.execute import execute
 from aiostream_mr.errors import InputError, SettingsError, Stopped, TaskFailed
 from aiostream_mr.input.cutting.cuts import cut_at_delimiters, cut_text, pieces_from
-from aiostream_mr.input.finding import find_inputs
 from aiostream_mr.input.cutting.layout import Layout
+from aiostream_mr.input.finding import find_inputs
 from aiostream_mr.input.pieces import Piece
 from aiostream_mr.input.raw import read_raw
+from aiostream_mr.output import remote as remote_output
 
 MEMORY = fsspec.filesystem("memory")
 CONTENT = text(b"%d" % number * (number % 40) for number in range(3000))

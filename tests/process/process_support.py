@@ -4,8 +4,8 @@ import time
 
 import psutil
 
-from aiostream_mr.process.shell.command import prepare
 from aiostream_mr.process.program import run_program
+from aiostream_mr.process.shell.command import prepare
 from aiostream_mr.process.supervision import Supervision
 
 

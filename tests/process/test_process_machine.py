@@ -6,10 +6,10 @@ import sys
 import pytest
 from process_support import eventually, is_gone
 
-from aiostream_mr.errors import SettingsError
 from aiostream_mr import machine
-from aiostream_mr.storage import local as files
+from aiostream_mr.errors import SettingsError
 from aiostream_mr.process.orphans import sweep
+from aiostream_mr.storage import local as files
 
 ENGINE = """
 import os, subprocess, sys, time

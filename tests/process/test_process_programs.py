@@ -8,13 +8,13 @@ import threading
 import time
 
 import pytest
+from aiostream_mr.process.pipes import write_all
 from process_support import collect, eventually, is_gone, run, start, supervise
 
 from aiostream_mr.blocks import MIB, FileBlock
 from aiostream_mr.errors import InputError, ProgramError, SettingsError, Stopped
 from aiostream_mr.process import program
 from aiostream_mr.process.shell.command import prepare
-from aiostream_mr.process.pipes import write_all
 from aiostream_mr.process.watchdog import Watchdog
 
 PRINTER = shlex.join([sys.executable, "-Sc", "while True: print('y')"])
