@@ -84,6 +84,7 @@ async def open_context(
                 workspace = make_workspace(job, {**inherited, **job.env}, scratch.new_path)
             protocol = make_protocol(job, workspace)
             with open_output(job, scratch, protocol.part_style) as output:
+                scratch.require_usable()
                 try:
                     yield JobContext(
                         job=job,

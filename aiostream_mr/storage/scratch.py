@@ -7,6 +7,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
 
 from aiostream_mr.errors import OUT_OF_MEMORY, MachineError, SettingsError
 from aiostream_mr.flow.descriptors import Descriptor
@@ -76,24 +77,27 @@ class Scratch:
         self._numbers = itertools.count()
         self._lock = threading.Lock()
         self._spills = itertools.count()
-        if parent is not None:
-            try:
-                os.makedirs(parent, exist_ok=True)
-            except OSError as error:
-                raise SettingsError(
-                    f"--tmp-dir {parent} cannot be made: {error.strerror}"
-                ) from None
-            if not os.access(parent, os.W_OK | os.X_OK):
-                raise SettingsError(f"--tmp-dir {parent} cannot be written to")
 
-    @property
+    def require_usable(self) -> None:
+        if self._parent is None:
+            return
+        try:
+            os.makedirs(self._parent, exist_ok=True)
+        except OSError as error:
+            raise SettingsError(
+                f"--tmp-dir {self._parent} cannot be made: {error.strerror}"
+            ) from None
+        if not os.access(self._parent, os.W_OK | os.X_OK):
+            raise SettingsError(f"--tmp-dir {self._parent} cannot be written to")
+
+    @cached_property
     def parent(self) -> str:
-        self._parent = self._parent or default_parent()
-        return self._parent
+        return self._parent or default_parent()
 
     def new_path(self) -> str:
         with self._lock:
             if self._folder is None:
+                self.require_usable()
                 folder = os.path.join(self.parent, self._name)
                 self._cleanup.enter_context(private_folder(folder, self.watchdog))
                 self._folder = folder

@@ -67,7 +67,7 @@ def history_of(*steps):
         ({"spilled": GIB}, {}, "--memory"),
         ({"maps": [("tiny", 90, 0.02)] * 999}, {}, "--pack-files"),
         ({"maps": [("big.txt", 80 * MIB, 9)]}, {"split_size": None}, "try --split-size 10M"),
-        ({"maps": [("big.txt", 30 * MIB, 9)]}, {"dialect": object}, "-D mapreduce.job.maps=8"),
+        ({"maps": [("big.txt", 30 * MIB, 9)]}, {"protocol": object}, "-D mapreduce.job.maps=8"),
     ],
 )
 def test_what_cost_time_gets_one_hint(shape, settings, expected):
@@ -89,7 +89,7 @@ def test_what_cost_time_gets_one_hint(shape, settings, expected):
         ({"maps": [("big.csv", 80 * MIB, 0.5)]}, {}),
         ({"maps": [("named.csv", 80 * MIB, 9)]}, {}),  # It was told of --header at the start.
         ({"maps": [("named.csv", 90, 0.02)] * 999}, {}),
-        ({"maps": [("reads.fq", 30 * MIB, 9)]}, {"dialect": object}),
+        ({"maps": [("reads.fq", 30 * MIB, 9)]}, {"protocol": object}),
         ({"maps": [("stdin, bytes 0 to 9 of its text", MIB, 9)]}, {}),
     ],
 )

@@ -198,7 +198,7 @@ async def test_jobs_that_run_at_once_share_each_workers_memory(cluster):
 
     def budgets(dask_worker):
         plugins = (plugin for name, plugin in dask_worker.plugins.items() if name[:4] == "job_")
-        return [id(plugin.outpost.site.budget) for plugin in plugins]
+        return [id(plugin.state.context.budget) for plugin in plugins]
 
     write("in", "a\n")
     mapper = "touch begun$N; until [ -e done ]; do sleep 0.05; done"

@@ -18,7 +18,7 @@ def test_blocks_hold_only_whole_lines():
     for _ in range(500):
         data = bytes(rng.choices(b"ab\r\n", k=rng.randrange(40)))
         blocks = list(map(bytes, whole_lines(at_most(rng.randint(1, 12), [data]), pytest.fail)))
-        assert all(block.endswith(b"\n") for block in blocks)
+        assert all(block.endswith(b"\n") for block in blocks) if data else blocks == [b""]
         assert b"".join(blocks) == (data.removesuffix(b"\n") + b"\n" if data else b"")
 
 

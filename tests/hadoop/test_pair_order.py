@@ -35,7 +35,9 @@ def shuffle(tmp_path):
         store = RunStore(MemoryBudget(memory, 1), lambda: str(tmp_path / str(next(numbers))))
         slot, stop = store.budget.slot_bytes, threading.Event()
         block = b"".join(struct.pack(">I", len(item)) + item for pair in pairs for item in pair)
-        runs = Sorter(store, ordering, slot, stop).sort(iter([memoryview(block)]))
+        sorter = Sorter(store, ordering, slot, stop)
+        sorter.add(memoryview(block))
+        runs = sorter.finish()
         return [
             unpacked(b"".join(map(bytes, Merge(store, slot, stop).records(slices, True))))
             for slices in cut_runs(runs, ordering.fixed_cuts())

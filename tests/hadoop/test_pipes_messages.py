@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from pipes_fake import encoded, messages, read_field
 
+from aiostream_mr.formats.lines import at_most
 from aiostream_mr.formats.pairs import TEXTS, Pairs, Types, Writable, converted
 from aiostream_mr.hadoop.pipes import downlink
 from aiostream_mr.hadoop.pipes.listener import handshake
@@ -35,9 +36,8 @@ def joined(blocks):
 
 def heard(data, shape, size):
     supervision = Supervision(folder="", env={}, stop=None, watchdog=None, on_stderr=print)
-    uplink, stream, pairs = Uplink(shape, supervision), io.BytesIO(data), b""
-    while count := stream.readinto(uplink.room()[:size]):
-        pairs += joined(uplink.received(count))
+    uplink = Uplink(shape, supervision)
+    pairs = joined(uplink.pairs(at_most(size, [data])))
     assert uplink.is_done
     return pairs, supervision
 

@@ -13,7 +13,7 @@ from bson import json_util
 from support import aiomr, parts, write
 
 from aiostream_mr.errors import InputError, SettingsError
-from aiostream_mr.input.formats.bson import Stretch, json_lines
+from aiostream_mr.input.formats.bson import Conversion, Stretch
 from aiostream_mr.input.formats.lines import line_format
 from aiostream_mr.storage.files import InputFile
 
@@ -51,7 +51,7 @@ def raw_document(*elements):
 
 def converted(data):
     stretch = Stretch(InputFile("/a.bson", "a.bson", len(data)), 0, iter([memoryview(data)]))
-    return b"".join(map(bytes, json_lines([stretch], None)))
+    return b"".join(map(bytes, Conversion([stretch]).in_this_process()))
 
 
 def numbered(count):

@@ -73,6 +73,7 @@ def drained(chunker):
         while chunk := chunker.next_chunk():
             chunker.fill()
             texts.append(joined(read_split(chunk, NEVER)))
+            chunk.spool.discard()
     finally:
         chunker.close()
     return texts

@@ -154,7 +154,7 @@ def test_chained_and_file_urls(url):
 
 def test_a_local_job_imports_nothing_of_fsspec(url):
     done = aiomr("run", "--output", "out", env={"PYTHONPROFILEIMPORTTIME": "1"})
-    assert "engine.site" in done.stderr
+    assert "engine.context" in done.stderr
     assert "fsspec" not in done.stderr and "remote" not in done.stderr
 
 

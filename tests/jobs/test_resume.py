@@ -241,4 +241,4 @@ def test_hadoop_properties_count_unless_they_cannot_matter(setting, redone):
 
 def test_a_job_without_resume_loads_none_of_it():
     done = aiomr("run", "--input", "in", env={"PYTHONPROFILEIMPORTTIME": "1"})
-    assert "engine.site" in done.stderr and "engine.resume" not in done.stderr
+    assert "engine.context" in done.stderr and "recovery.resume" not in done.stderr

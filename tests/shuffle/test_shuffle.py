@@ -33,7 +33,13 @@ class Shuffle:
     def add(self, lines, per_block=97):
         blocks = (text(lines[at : at + per_block]) for at in range(0, len(lines), per_block))
         sorter = Sorter(self.store, self.ordering, self.memory, self.stop)
-        self.runs += sorter.sort(map(memoryview, blocks))
+        try:
+            for block in blocks:
+                sorter.add(memoryview(block))
+            self.runs += sorter.finish()
+        except BaseException:
+            sorter.discard()
+            raise
         assert sorter.records == len(lines)
         return self
 

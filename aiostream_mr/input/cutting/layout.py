@@ -15,6 +15,7 @@ from aiostream_mr.input.options import ReadOptions
 SAMPLE_BYTES, SAMPLE_LINES = 64 * KIB, 16
 MAX_SAMPLE_BYTES = 4 * MIB
 SOME_PARAGRAPHS = 4
+OPENING_BYTES = 64
 MAX_HEADER_BYTES = 16 * MIB  # A header is held in memory, and other records are not.
 
 Reason: TypeAlias = Literal["", "lengths", "document", "header", "positions"]
@@ -154,7 +155,7 @@ def _opens_every_paragraph(sample: bytes) -> bool:
 
 def _layout_of_entries(first_line: bytes, text: bytes, is_table: bool) -> Layout:
     """Cut before lines that open as the first does, or after blank ones, or where both meet."""
-    opening, is_marker = _opening(first_line, text)
+    opening, is_marker = _opening(first_line[:OPENING_BYTES], text)
     before = rb"\n(?=%b)" % opening
     lines, starts = text.count(b"\n"), len(re.findall(before, text))
     blank = _BLANK_LINE if b"\n\n" in text or b"\n\r\n" in text else _LINE_OF_BLANKS
