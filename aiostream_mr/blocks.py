@@ -7,6 +7,7 @@ A stage after a program never waits for it. When the program has nothing more fo
 given NOTHING_YET, the only empty block, and must pass that on before it asks for another.
 """
 
+import mmap
 from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
@@ -26,6 +27,28 @@ class FileBlock(NamedTuple):
     data: memoryview
     descriptor: int
     offset: int
+
+
+class LongBuffer(mmap.mmap):
+    """Memory for a long record. Its pages cost nothing until they are written."""
+
+    used = 0
+
+    @classmethod
+    def of(cls, size: int) -> memoryview:
+        return memoryview(cls(-1, size, mmap.MAP_PRIVATE))
+
+
+def filled_part(buffer: memoryview, size: int) -> memoryview:
+    if isinstance(buffer.obj, LongBuffer):
+        buffer.obj.used = size
+    return buffer[:size]
+
+
+def free_if_long(block: memoryview) -> None:
+    """Call this on a block that has been used up, so that a long record's copies do not pile up."""
+    if isinstance(block.obj, LongBuffer) and len(block) == block.obj.used:
+        block.obj.madvise(mmap.MADV_DONTNEED)
 
 
 Feed: TypeAlias = Iterator[memoryview | FileBlock]

@@ -5,6 +5,7 @@ A seed fixes each round's job and the moments of its kills, but not what is runn
 
 import argparse
 import asyncio
+import glob
 import gzip
 import os
 import random
@@ -30,11 +31,12 @@ from aiostream_mr.cli.commands.run import job_for
 
 COUNTS = [
     *("rounds", "in-process rounds", "tasks killed", "tasks retried", "engines killed"),
-    *("engines killed mid-job", "tasks reused"),
+    *("engines killed mid-job", "engines killed in commit", "tasks reused"),
 ]
 FAULTS = ["mismatches", "partial outputs", "leaks", "errors"]
 SIGNALS = [signal.SIGKILL, signal.SIGKILL, signal.SIGTERM]
 MOST_RUNS, CLEAN_UP_SECONDS, HANG_SECONDS = 6, 2, 60
+KEPT_WORK = ".aiomr-resume-*/*/manifest"
 OLD = {"_SUCCESS": b"", "part-00000": b"old\n", "part-00077": b"older\n"}
 
 
@@ -74,13 +76,16 @@ class Saboteur(threading.Thread):
         self.engine, self.stop_engine = psutil.Process(pid), stop_engine
         self.rng = random.Random(rng.random())
         self.task_moments = sorted(rng.uniform(0, 0.12) for _ in range(rng.randrange(4)))
-        self.engine_moment, self.awaits_commit = rng.uniform(0, 0.15), rng.random() < 0.15
+        self.engine_moment, self.awaits_commit = rng.uniform(0, 0.15), rng.random() < 0.3
         self.done = threading.Event()
         self.family, self.outputs = set(), []
-        self.kills, self.began = 0, None
+        self.kills, self.began, self.hit_commit = 0, None, False
 
     def run(self):
-        while not self.done.wait(0.003):
+        while not self.done.wait(0.0002 if self.awaits_commit and self.stop_engine else 0.003):
+            if self.awaits_commit and self.stop_engine and glob.glob(".aiomr-job_*/result/*"):
+                self.stop_engine()
+                self.stop_engine, self.hit_commit = None, True
             if (output := read_output()) not in self.outputs:
                 self.outputs.append(output)
             if self.began is None:
@@ -146,6 +151,9 @@ class Round:
             if counters is None:
                 self.counts["engines killed"] += 1
                 self.counts["engines killed mid-job"] += output == self.before
+                self.counts["engines killed in commit"] += saboteur.hit_commit
+                if saboteur.hit_commit and output == self.before and not glob.glob(KEPT_WORK):
+                    raise Fault("errors", "neither the output nor the kept work survived")
             elif output == self.before or counters != self.job.counters:
                 raise Fault("mismatches", f"counted {counters}, not {self.job.counters}")
             if output != self.before:

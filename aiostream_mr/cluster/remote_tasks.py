@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -27,6 +28,8 @@ MOST_LOSSES = 5  # For one reduce task, or one attempt to gather the map output.
 
 class RunsOnWorker(Run):
     """Stands for all the runs of a map task, which stay where they were made."""
+
+    size = sys.maxsize  # Never small enough to be merged here.
 
     def __init__(self, spec: TaskSpec, result: TaskResult, address: str) -> None:
         self.spec, self.attempt, self.name, self.address = (

@@ -63,17 +63,7 @@ class Receiver:
             request = {"job_id": job_id, "number": source.number, "keys": keys, "reply": False}
             self._await(comm.write({"op": FETCH, **request}))
             size, index = self._await(comm.read()), new_index(0)
-            blocks = self._blocks(comm, size, index)
-
-            def fill(memory: memoryview) -> int:
-                for block in blocks:
-                    memory[: len(block)] = block
-                    memory = memory[len(block) :]
-                return int(size)
-
-            if not size:
-                return None
-            return self._store.hold(size, index, fill) or self._store.spill(index, blocks)
+            return self._store.store(size, index, self._blocks(comm, size, index)) if size else None
         finally:
             self._worker.loop.add_callback(comm.abort)
 

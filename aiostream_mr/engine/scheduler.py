@@ -2,13 +2,15 @@
 
 import asyncio
 import threading
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 from aiostream_mr import machine
+from aiostream_mr.blocks import KIB, MIB
 from aiostream_mr.engine.context import JobContext
 from aiostream_mr.engine.dealing import deal
 from aiostream_mr.engine.partitions import Partitioner, partition_runs
@@ -20,11 +22,17 @@ from aiostream_mr.events import JobStarted, Notice, Phase, Result, Task, Timings
 from aiostream_mr.flow.steps import alongside, apart, offload, offload_waiting, task_group
 from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.pieces import Split, Stream
+from aiostream_mr.shuffle.merge import Merge
 from aiostream_mr.shuffle.runs import Run
+
+# What we hold for each input file and its task, which comes out of --memory.
+FILE_BYTES = KIB
+# Each run's index costs a few KiB, so this many small ones are merged into one.
+SMALL_RUN_BYTES, MOST_SMALL_RUNS = MIB, 512
 
 
 class Plan(NamedTuple):
-    items: Mapping[int, Split | Stream]  # By their place in the input.
+    items: dict[int, Split | Stream]  # By their place in the input. Starting one removes it.
     size: int  # How many there were, if some have been left out since.
     workers: int  # How many the input is cut for.
 
@@ -36,7 +44,9 @@ async def plan_input(context: JobContext, workers: int = 0) -> Plan:
     def plan() -> list[Split | Stream]:
         planning = Planning(workers, stop, notices.append, counters, context.scratch.new_path)
         items = context.protocol.plan(planning)
-        context.output.spare([file for item in items for file in item.files])
+        context.output.spare(files := [file for item in items for file in item.files])
+        if context.job.memory is not None:
+            context.budget.shrink(FILE_BYTES * len(files))
         return items
 
     items = await offload_waiting(plan, stop.set)
@@ -90,8 +100,6 @@ class Scheduler:
         job, workers = context.job, context.budget.workers
         reducers = workers if job.reducers == "auto" else job.reducers
         self._variables = job_variables(context.output.uri, plan.size, reducers)
-        # Bounds the tasks that wait for a slot, and the parts that wait for a slow consumer.
-        self._unaccepted = asyncio.Semaphore(2 * workers + context.protocol.extra_tasks)
         # Decoding a file takes a core. A pipe may wait for another, so all must be open.
         self._open_files = asyncio.Semaphore(min(workers, machine.usable_cores()))
         self._open_pipes = asyncio.Semaphore(workers)
@@ -99,15 +107,21 @@ class Scheduler:
         streams = (index for index, item in plan.items.items() if isinstance(item, Stream))
         self._stream_ranks = {index: rank for rank, index in enumerate(streams)}
         self._numbers = count()
-        self.runs: list[Run] = []
+        self._runs: list[Run] = []
+        self._small_runs: list[Run] = []
         self.finished = {"map": 0, "reduce": 0}
+
+    @property
+    def runs(self) -> list[Run]:
+        return self._runs + self._small_runs
 
     async def map(self) -> None:
         items, progress = self._plan.items, self._context.progress
         is_sized = all(isinstance(i, Split) or i.file.size is not None for i in items.values())
         weight = sum(load_of(item).weight for item in items.values()) if is_sized else None
         async with self._phase("map", None if self._stream_ranks else len(items), weight) as group:
-            for index, item in items.items():
+            for index in list(items):
+                item = items.pop(index)
                 if isinstance(item, Split):
                     progress.loads[index, 0] = load_of(item)
                     await self._start(group, self._map_spec(item, (index, 0)))
@@ -135,10 +149,22 @@ class Scheduler:
         self, phase: Phase, tasks: int | None, weight: float | None
     ) -> AsyncIterator[asyncio.TaskGroup]:
         progress = self._context.progress
+        self._unaccepted = asyncio.Semaphore(self._most_unaccepted(phase))
         progress.begin(phase, tasks, self._context.budget.workers, weight)
         async with alongside(progress.tick()), task_group() as group:
             yield group
         progress.tell(is_over=True)
+
+    def _writes_parts(self, phase: Phase) -> bool:
+        return phase == "reduce" or self._context.job.reducers == 0
+
+    def _most_unaccepted(self, phase: Phase) -> int:
+        """Bound the tasks that wait for a slot, and the parts that wait for a slow consumer."""
+        budget, protocol = self._context.budget, self._context.protocol
+        encoder_bytes = protocol.part_style.encoder_bytes * self._writes_parts(phase)
+        if encoder_bytes > budget.slot_bytes // 2:  # Fewer fit than there are slots.
+            return max(1, budget.limit_bytes // (encoder_bytes + budget.slot_bytes // 2))
+        return 2 * budget.workers + protocol.extra_tasks
 
     def _map_spec(self, split: Split, place: tuple[int, int]) -> TaskSpec:
         """A task has the same number on every run, however streams race each other."""
@@ -157,13 +183,25 @@ class Scheduler:
         if isinstance(spec.source, Split) and spec.source.spool:
             await offload(spec.source.spool.discard)
         if result:
-            has_part = spec.task.phase == "reduce" or context.job.reducers == 0
+            has_part = self._writes_parts(spec.task.phase)
             with context.scratch.errors():
                 await context.output.accept(result.name, spec.task, spec.place, has_part)
-            self.runs += result.runs
             self.finished[spec.task.phase] += 1
             context.progress.finish(spec, result)
+            await self._keep(result.runs)
         self._unaccepted.release()
+
+    async def _keep(self, runs: list[Run]) -> None:
+        context, stop = self._context, threading.Event()
+        for run in runs:
+            (self._small_runs if run.size < SMALL_RUN_BYTES else self._runs).append(run)
+        if len(self._small_runs) >= MOST_SMALL_RUNS:
+            small, self._small_runs = self._small_runs, []
+            merge = Merge(context.store, context.budget.slot_bytes, stop)
+            async with context.slots.taken():
+                with context.scratch.errors():
+                    merged = await offload(partial(merge.combined, small), stop.set)
+            await self._keep([merged])
 
     async def _deal(
         self, stream: Stream, index: int, group: asyncio.TaskGroup, has_begun: asyncio.Event

@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import ExitStack
 from typing import NamedTuple, TypeVar
 
-from aiostream_mr.blocks import MAX_RECORD_BYTES, Blocks, Feed, FileBlock, data_of
+from aiostream_mr.blocks import MAX_RECORD_BYTES, Blocks, Feed, FileBlock, data_of, free_if_long
 from aiostream_mr.engine.slots import Slot
 from aiostream_mr.events import Task
 from aiostream_mr.flow.flow import Flow
@@ -126,6 +126,7 @@ class Attempt:
         for block in whole_lines(blocks, make_room, delimiter):
             yield block
             if block:
+                free_if_long(block)
                 overdraft.close()
 
     def count_in(self, feed: Iterator[B]) -> Iterator[B]:

@@ -1,9 +1,18 @@
 """Stages that move the edges of blocks and leave their bytes alone."""
 
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 
-from aiostream_mr.blocks import BLOCK_BYTES, MAX_RECORD_BYTES, MIB, Blocks, Feed, in_memory
+from aiostream_mr.blocks import (
+    BLOCK_BYTES,
+    MAX_RECORD_BYTES,
+    MIB,
+    Blocks,
+    Feed,
+    LongBuffer,
+    filled_part,
+    free_if_long,
+    in_memory,
+)
 from aiostream_mr.errors import RecordError
 from aiostream_mr.formats.record_ends_kernel import line_ends, record_end
 
@@ -36,46 +45,57 @@ def whole_lines(
 ) -> Blocks:
     """Yield blocks of whole LF-ended lines, copying only the lines that straddle an edge.
 
-    on_long is called once, before the first line that passes 1 MiB is gathered.
+    on_long is called before each line that passes 1 MiB is gathered.
     With a delimiter in place of LF, the blocks must come from `whole_delimiters`, and the last
     record may lack it.
     """
-    line, seen_long = bytearray(), False
+    line = _Line(on_long)
     for block in at_most(LONG_LINE_BYTES, blocks):
         if not block:
             yield block
             continue
         first, last = _record_ends(block, memoryview(delimiter)) if delimiter else line_ends(block)
         start = 0
-        if line or not first:
-            length = len(line) + (first - 1 if first else len(block))
-            if length > MAX_RECORD_BYTES:
-                raise RecordError(f"a line is longer than the {MAX_RECORD_BYTES // MIB} MiB limit")
-            if length > LONG_LINE_BYTES and not seen_long:
-                seen_long = True
-                on_long()
+        if line.size or not first:
             start = first or len(block)
-            line += block[:start]
+            line.add(block[:start], is_end=bool(first))
             if not first:
                 continue
-            yield from _lend(line)
+            yield from line.lend()
         if start < last:
             yield block[start:last]
-        line = bytearray(block[last:])
-    if line:
+        line.add(block[last:], is_end=False)
+    if line.size:
         if not delimiter:  # One that was added could overlap the record's last bytes.
-            line += b"\n"
-        yield memoryview(line)
+            line.add(memoryview(b"\n"), is_end=True)
+        yield from line.lend()
+
+
+class _Line:
+    def __init__(self, on_long: Callable[[], None]) -> None:
+        self._on_long, self.size = on_long, 0
+        self._memory = self._usual = memoryview(bytearray())
+
+    def add(self, data: memoryview, is_end: bool) -> None:
+        size = self.size + len(data)
+        if size - is_end > MAX_RECORD_BYTES:
+            raise RecordError(f"a line is longer than the {MAX_RECORD_BYTES // MIB} MiB limit")
+        if size > len(self._memory):
+            held = self._memory[: self.size]
+            if size <= LONG_LINE_BYTES:
+                self._memory = self._usual = memoryview(bytearray(min(2 * size, LONG_LINE_BYTES)))
+            else:
+                if self._memory is self._usual:
+                    self._on_long()
+                self._memory = LongBuffer.of(min(8 * size, MAX_RECORD_BYTES + 1))
+            self._memory[: self.size] = held
+        self._memory[self.size : size], self.size = data, size
+
+    def lend(self) -> Blocks:
+        line, self._memory, self.size = filled_part(self._memory, self.size), self._usual, 0
+        yield line
+        free_if_long(line)  # The borrower's loop variable would keep it while the next one grows.
 
 
 def _record_ends(block: memoryview, delimiter: memoryview) -> tuple[int, int]:
     return record_end(block, delimiter, 1), record_end(block, delimiter, len(block))
-
-
-def _lend(line: bytearray) -> Blocks:
-    view = memoryview(line)
-    yield view
-    if len(line) > LONG_LINE_BYTES:
-        # The borrower's loop variable would keep this line alive while the next one grows.
-        with suppress(BufferError):
-            view.release()

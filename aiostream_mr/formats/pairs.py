@@ -8,7 +8,15 @@ from collections.abc import Callable
 from enum import IntEnum
 from typing import NamedTuple, TypeAlias
 
-from aiostream_mr.blocks import BLOCK_BYTES, MAX_RECORD_BYTES, MIB, Blocks
+from aiostream_mr.blocks import (
+    BLOCK_BYTES,
+    MAX_RECORD_BYTES,
+    MIB,
+    Blocks,
+    LongBuffer,
+    filled_part,
+    free_if_long,
+)
 from aiostream_mr.errors import RecordError
 
 
@@ -66,15 +74,15 @@ def converted(blocks: Blocks, step: Step) -> Blocks:
             yield block
         while at < len(block):
             reached, filled = step(block, at, buffer)
+            if reached >= len(block):
+                free_if_long(block)
             if filled:
-                yield buffer[:filled]
+                yield filled_part(buffer, filled)
             buffer = usual if filled or reached > at else _larger(len(buffer))
             at = reached
 
 
 def _larger(size: int) -> memoryview:
-    import mmap  # Its pages cost nothing until they are written.
-
     if size > 4 * MAX_RECORD_BYTES:
         raise RecordError(f"a record is longer than the limit of {MAX_RECORD_BYTES // MIB} MiB")
-    return memoryview(mmap.mmap(-1, 4 * size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS))
+    return LongBuffer.of(4 * size)

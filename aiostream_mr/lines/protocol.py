@@ -82,7 +82,8 @@ class LineProtocol(RecordProtocol):
             if (stage := getattr(job, role)) is not None
         }
         self._codec = None if job.compress is None else codec_named(job.compress)
-        self.part_style = PartStyle(self._codec.suffix if self._codec else "")
+        if codec := self._codec:
+            self.part_style = PartStyle(codec.suffix, encoder_bytes=codec.encoder_bytes)
         self.options = ReadOptions.of(job, workspace.folder)
         if job.header and job.mapper:
             from aiostream_mr.lines.header_echo import HeaderEchoes

@@ -18,6 +18,7 @@ class PartStyle(NamedTuple):
     suffix: str = ""
     keeps_empty: bool = True
     marks_success: bool = True
+    encoder_bytes: int = 0  # The memory that compressing one part takes.
 
 
 class Output(ABC):

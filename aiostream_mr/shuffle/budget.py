@@ -34,12 +34,18 @@ class MemoryBudget:
     """Sets `slot_bytes` aside for each running task to work in. The rest holds finished runs."""
 
     def __init__(self, limit_bytes: int, workers: int) -> None:
-        share = limit_bytes // workers
-        self.limit_bytes, self.workers = limit_bytes, workers
-        self.slot_bytes = min(share * 15 // 16, max(32 * MIB, share // 8), MAX_SLOT_BYTES)
-        self.reserved_bytes = 0
+        self.limit_bytes, self.workers, self.reserved_bytes = limit_bytes, workers, 0
         self._changed = threading.Condition()
         self._debtors: list[threading.Event] = []
+
+    @property
+    def slot_bytes(self) -> int:
+        share = self.limit_bytes // self.workers
+        return min(share * 15 // 16, max(32 * MIB, share // 8), MAX_SLOT_BYTES)
+
+    def shrink(self, size: int) -> None:
+        """Give up memory that is used elsewhere, before any task has begun."""
+        self.limit_bytes = max(self.limit_bytes - size, self.limit_bytes // 4)
 
     def try_reserve(self, size: int) -> bool:
         with self._changed:

@@ -44,6 +44,14 @@ class Merge:
         """Yield the bytes of one run, and fill in its index."""
         return self._in_passes(slices, merge_kernel.ENTRIES, index)
 
+    def combined(self, runs: Sequence[Run]) -> Run:
+        """Put one run in the place of many."""
+        index = new_index(sum(run.work for run in runs))
+        entries = self.entries(list(map(Slice.of, runs)), index)
+        run = self._store.store(sum(run.size for run in runs), index, entries)
+        self._store.discard(*runs)
+        return run
+
     def _in_passes(
         self, slices: Sequence[Slice], form: int, index: memoryview
     ) -> Generator[memoryview, None, None]:

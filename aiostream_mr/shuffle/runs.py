@@ -89,6 +89,8 @@ class MemoryRun(Run):
 class FileRun(Run):
     """A run in checksummed pages. It holds no descriptor, so there can be any number of them."""
 
+    is_scratch = True  # Otherwise its file is not ours to remove.
+
     def __init__(self, index: memoryview, path: str) -> None:
         super().__init__(index)
         self.path = path
@@ -198,9 +200,20 @@ class RunStore:
             self.spilled_bytes += run.size
         return run
 
+    def store(self, size: int, index: memoryview, blocks: Blocks) -> Run:
+        """Make a run of blocks that add up to size, in memory if the budget allows."""
+
+        def fill(memory: memoryview) -> int:
+            for block in blocks:
+                memory[: len(block)] = block
+                memory = memory[len(block) :]
+            return size
+
+        return self.hold(size, index, fill) or self.spill(index, blocks)
+
     def discard(self, *runs: Run) -> None:
         for run in runs:
-            if isinstance(run, FileRun):
+            if isinstance(run, FileRun) and run.is_scratch:
                 with suppress(FileNotFoundError):
                     os.unlink(run.path)
             elif isinstance(run, MemoryRun) and run.memory:

@@ -3,7 +3,7 @@
 import threading
 from contextlib import ExitStack
 
-from aiostream_mr.blocks import GIB, KIB, MAX_RECORD_BYTES, MIB, Blocks
+from aiostream_mr.blocks import GIB, KIB, MAX_RECORD_BYTES, MIB, Blocks, free_if_long
 from aiostream_mr.errors import RecordError, Stopped
 from aiostream_mr.shuffle.budget import HUGE_PAGE, allocate
 from aiostream_mr.shuffle.collect_kernel import Collector, record_size
@@ -87,6 +87,8 @@ class Sorter:
             collector = Collector(batch, self._ordering.pairs, 1)
             if collector.take(block[: at + size], at) == at:
                 raise ValueError("a block ends inside a record")
+            if at + size == len(block):
+                free_if_long(block)
             self._flush(collector, batch)
         return at + size
 

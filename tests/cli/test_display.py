@@ -129,7 +129,7 @@ def test_quiet_leaves_only_errors():
 def test_a_job_off_a_terminal_gets_plain_lines_and_imports_no_display():
     script = (
         "import sys; from aiostream_mr.cli.commands import run; "
-        "from aiostream_mr.cli.display import console as display; display.PLAIN_EVERY_SECONDS = 0.5;"
+        "from aiostream_mr.cli.display import console; console.PLAIN_EVERY_SECONDS = 0.5;"
         "run.main(sys.argv[1:]); assert not {'rich', 'psutil', 'orjson'} & {*sys.modules}"
     )
     command = [sys.executable, "-c", script, *job("sleep 1; cat")]

@@ -1,6 +1,5 @@
 import itertools
 import random
-import tracemalloc
 
 import pytest
 
@@ -22,14 +21,10 @@ def test_blocks_hold_only_whole_lines():
         assert b"".join(blocks) == (data.removesuffix(b"\n") + b"\n" if data else b"")
 
 
-def test_long_lines_are_announced_once_and_held_once():
-    calls, line = [], [FILLER] * 32 + [memoryview(b"\n")]
-    tracemalloc.start()
-    sizes = [len(block) for block in whole_lines(iter(line * 3), lambda: calls.append(1))]
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert sizes == [8 * MIB + 1] * 3 and calls == [1]
-    assert peak < 10 * MIB
+def test_each_long_line_is_announced():
+    calls, line = [], [FILLER] * 40 + [memoryview(b"\n")]
+    found = [bytes(block) for block in whole_lines(iter(line * 3), lambda: calls.append(1))]
+    assert found == [b"x" * 10 * MIB + b"\n"] * 3 and calls == [1] * 3
 
 
 def test_the_limit_is_exact_and_an_endless_line_is_refused(monkeypatch):

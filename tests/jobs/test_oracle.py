@@ -35,7 +35,7 @@ async def test_any_settings_give_the_bytes_of_sort(seed):
         combiner=rng.choice([None, None, "cat"]),
         reducer=rng.choice([None, "cat"]),
         reducers=rng.choice([1, 2, 7, "auto"]),
-        workers=rng.choice([1, 2, 5]),
+        workers=rng.choice([1, 2, 5, 64]),
         memory=rng.choice([None, "16K", "200K"]),
         split_size=rng.choice([None, COUNT // 2, "auto"]),
     )

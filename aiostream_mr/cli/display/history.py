@@ -23,7 +23,12 @@ MOST_MESSAGES = 200  # From the start of the job, and as many from its end.
 
 
 class Span:
-    """One attempt at a task."""
+    """One attempt at a task. There may be very many."""
+
+    __slots__ = (
+        *("task", "attempt", "slot", "source", "start", "end"),
+        *("outcome", "reason", "worker", "bytes_in", "bytes_out"),
+    )
 
     def __init__(self, started: TaskStarted) -> None:
         self.task, self.attempt, self.slot, self.source, self.start = started

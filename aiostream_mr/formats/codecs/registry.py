@@ -6,7 +6,7 @@ from functools import cache, partial
 from types import ModuleType
 from typing import NamedTuple, Protocol
 
-from aiostream_mr.blocks import BLOCK_BYTES, KIB, Blocks
+from aiostream_mr.blocks import BLOCK_BYTES, KIB, MIB, Blocks
 from aiostream_mr.errors import SettingsError
 from aiostream_mr.formats.lines import at_most
 
@@ -49,6 +49,7 @@ class Codec(NamedTuple):
     new_decoder: Callable[[], tuple[Decoder, type[Exception]]]  # With what it raises on damage.
     new_encoder: Callable[[], Encoder] | None = None  # None if it is only read.
     padding_unit: int = 0  # Zeros may follow a member in multiples of this.
+    encoder_bytes: int = MIB  # About how much memory writing takes.
 
     def decode(self, blocks: Blocks) -> Blocks:
         """Decode every member, or raise CodecError."""
@@ -236,9 +237,9 @@ def _block_encoder(name: str) -> Encoder:
 
 _WRITTEN = (
     Codec("gzip", ".gz", _gzip_decoder, _gzip_encoder, padding_unit=1),
-    Codec("bzip2", ".bz2", _bzip2_decoder, _bzip2_encoder, padding_unit=1),
-    Codec("xz", ".xz", _xz_decoder, _xz_encoder, padding_unit=4),
-    Codec("zstd", ".zst", _zstd_decoder, _zstd_encoder),
+    Codec("bzip2", ".bz2", _bzip2_decoder, _bzip2_encoder, padding_unit=1, encoder_bytes=8 * MIB),
+    Codec("xz", ".xz", _xz_decoder, _xz_encoder, padding_unit=4, encoder_bytes=20 * MIB),
+    Codec("zstd", ".zst", _zstd_decoder, _zstd_encoder, encoder_bytes=4 * MIB),
     # Hadoop's own.
     Codec("deflate", ".deflate", _deflate_decoder, _deflate_encoder),
     *(

@@ -89,6 +89,7 @@ class HadoopProtocol(RecordProtocol):
             self._codec.suffix if self._codec and has_suffix else "",
             not settings.lazy_output and settings.output_format != "NullOutputFormat",
             properties.flag("mapreduce.fileoutputcommitter.marksuccessfuljobs", True),
+            self._codec.encoder_bytes if self._codec else 0,
         )
         self.reporter_prefix = properties.bytes("stream.stderr.reporter.prefix") or b"reporter:"
         if not properties.flag("stream.non.zero.exit.is.failure", True):

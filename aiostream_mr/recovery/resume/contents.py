@@ -19,6 +19,8 @@ PART, SIDE = "part", "side"
 class KeptRun(FileRun):
     """A run whose index comes from a manifest."""
 
+    is_scratch = False
+
     def __init__(self, facts: list[Any], path: Path) -> None:
         self.size, self.work, self.longest, marks = facts
         self._marks, self.path = array("q", marks).tobytes(), str(path)
