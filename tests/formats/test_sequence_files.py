@@ -233,6 +233,13 @@ def test_what_is_unsupported_is_named(whole):
         written([], codec_named("xz"), True)
 
 
+@pytest.mark.parametrize("name", ["deflate", "gzip", "snappy", "lz4"])
+def test_values_stored_uncompressed_in_a_codecs_framing_are_read(whole, name):
+    """aiomr 0.1.0 wrote these files."""
+    pairs = [(b"k", b"v" * size) for size in (0, 13, 14, 59, 60, 79, 80)]
+    assert read(whole((RECORDED / f"stored-{name}.seq").read_bytes())) == stream(pairs)
+
+
 @pytest.mark.parametrize("name", ["deflate", "gzip", "snappy", "lz4", "zstd"])
 def test_short_and_long_values_keep_their_order(whole, name):
     rng = random.Random(5)

@@ -3,7 +3,8 @@
 import threading
 from array import array
 from collections.abc import Iterator
-from typing import NamedTuple, TypeAlias
+from itertools import accumulate
+from typing import NamedTuple
 
 from aiostream_mr.blocks import BLOCK_BYTES, Blocks
 from aiostream_mr.errors import Stopped
@@ -19,13 +20,10 @@ from aiostream_mr.formats.sequence.read_kernel import (
     pairs_size,
     zip_columns,
 )
-from aiostream_mr.formats.sequence.short_decode_kernel import ShortDecoder
-from aiostream_mr.formats.sequence.short_values import framing_of
 
 BATCH_RECORDS = 16_384
 _DAMAGED_SYNC = "has a damaged sync marker"
 _PROBLEMS = {BAD_LENGTH: "has a record with a damaged length", BAD_SYNC: _DAMAGED_SYNC}
-_Group: TypeAlias = tuple[int, int, Column]  # A range of records, and their values.
 
 
 class _Batch(NamedTuple):
@@ -72,15 +70,18 @@ def _records(fields: Fields, header: Header) -> Iterator[_Batch]:
     tables = [_table(BATCH_RECORDS) for _ in range(3)]
     starts_out, middles_out, ends_out = (table.cast("B") for table in tables)
     sync = memoryview(header.sync)
-    decoder = _ValueDecoder(fields, header.codec, header.types.value) if header.codec else None
     while fields.offset < fields.end:
         count, size, needed = index_records(fields.view, sync, starts_out, middles_out, ends_out)
         offset, data = fields.offset, fields.take(size)
         starts, middles, ends = (table[:count] for table in tables)
-        if count and decoder:
-            for first, last, values in decoder.groups(data, middles, ends):
+        if count and header.codec:
+            first = 0
+            for group in _decoded_values(fields, header.codec, data, middles, ends):
+                last = first + len(group)
                 keys = _column(header.types.key, data, starts[first:last], middles[first:last])
-                yield _Batch(keys, values, last - first, offset, starts[first:last])
+                values = _joined(header.types.value, group)
+                yield _Batch(keys, values, len(group), offset, starts[first:last])
+                first = last
         elif count:
             keys = _column(header.types.key, data, starts, middles)
             values = _column(header.types.value, data, middles, ends)
@@ -91,60 +92,30 @@ def _records(fields: Fields, header: Header) -> Iterator[_Batch]:
             fields.require(needed, "a record")
 
 
-class _ValueDecoder:
-    """Decodes values that were compressed one by one: in a kernel, or else with the library."""
-
-    def __init__(self, fields: Fields, codec: Codec, kind: int) -> None:
-        self._fields, self._codec, self._kind = fields, codec, kind
-        self._kernel = ShortDecoder(framing_of(codec))
-        self._short = memoryview(bytearray(BLOCK_BYTES))
-        self._starts, self._ends, self._declined = (_table(BATCH_RECORDS) for _ in range(3))
-
-    def groups(self, data: memoryview, starts: memoryview, ends: memoryview) -> Iterator[_Group]:
-        """Decode the values in data, which was just taken."""
-        done = 0
-        while done < len(starts):
-            for first, last, column in self._next_groups(data, starts[done:], ends[done:]):
-                yield done + first, done + last, column
-            done += last
-
-    def _next_groups(
-        self, data: memoryview, starts: memoryview, ends: memoryview
-    ) -> Iterator[_Group]:
-        """Decode as many values as the kernel has room for."""
-        count, filled, declined = self._kernel.decode(
-            data,
-            (starts.cast("B"), ends.cast("B")),
-            self._short,
-            (self._starts.cast("B"), self._ends.cast("B")),
-            self._declined.cast("B"),
-        )
-        first, values = 0, bytearray(self._short[:filled])
-        for index in self._declined[:declined]:
-            value = self._by_library(data, starts[index], ends[index])
-            if len(values) - filled + len(value) <= BLOCK_BYTES:
-                self._starts[index], self._ends[index] = len(values), len(values) + len(value)
-                values += value
-                continue
-            # This one goes alone, so that a huge value is never copied.
-            if first < index:
-                yield self._group(values, first, index)
-            self._starts[index], self._ends[index] = 0, len(value)
-            yield self._group(value, index, index + 1)
-            first, values = index + 1, values[:filled]
-        if first < count:
-            yield self._group(values, first, count)
-
-    def _group(self, values: bytes | bytearray, first: int, last: int) -> _Group:
-        starts, ends = self._starts[first:last], self._ends[first:last]
-        return first, last, _column(self._kind, memoryview(values), starts, ends)
-
-    def _by_library(self, data: memoryview, start: int, end: int) -> bytes | bytearray:
+def _decoded_values(
+    fields: Fields, codec: Codec, data: memoryview, starts: memoryview, ends: memoryview
+) -> Iterator[list[bytes | bytearray]]:
+    """Decode the values in data, which was just taken, in groups of a block or of one value."""
+    group: list[bytes | bytearray] = []
+    size = 0
+    for start, end in zip(starts, ends, strict=True):
         try:
-            return self._codec.decode_whole(data[start:end], MAX_STREAM_BYTES)
+            value = codec.decode_whole(data[start:end], MAX_STREAM_BYTES)
         except CodecError as error:
-            offset = self._fields.offset - len(data) + start + error.offset
-            raise self._fields.error(f"in a record's value: {error}", offset) from None
+            offset = fields.offset - len(data) + start + error.offset
+            raise fields.error(f"in a record's value: {error}", offset) from None
+        if group and size + len(value) > BLOCK_BYTES:
+            yield group
+            group, size = [], 0
+        group.append(value)
+        size += len(value)
+    yield group
+
+
+def _joined(kind: int, values: list[bytes | bytearray]) -> Column:
+    data = values[0] if len(values) == 1 else b"".join(values)  # A huge value is never copied.
+    edges = memoryview(array("q", accumulate(map(len, values), initial=0)))
+    return _column(kind, memoryview(data), edges[:-1], edges[1:])
 
 
 def _blocks(fields: Fields, header: Header) -> Iterator[_Batch]:

@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Iterator
-from itertools import chain
+from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
 
 from aiostream_mr.blocks import BLOCK_BYTES, KIB, Blocks
@@ -11,8 +11,6 @@ from aiostream_mr.formats.codecs.hadoop_classes import HADOOP_CODECS
 from aiostream_mr.formats.codecs.registry import Codec
 from aiostream_mr.formats.pairs import Pairs, Types
 from aiostream_mr.formats.sequence.header import SYNC_BYTES, SYNC_ESCAPE, header_before_marker
-from aiostream_mr.formats.sequence.short_encode_kernel import ShortEncoder
-from aiostream_mr.formats.sequence.short_values import framing_of
 from aiostream_mr.formats.sequence.write_kernel import (
     Framer,
     put_lengths,
@@ -90,13 +88,10 @@ def _serialized(batch: memoryview, types: Types) -> tuple[int, _Column, _Column]
 
 
 def _each_encoded(column: _Column, codec: Codec) -> _Column:
-    encoder, encode = ShortEncoder(framing_of(codec)), codec.encode_whole
-    data, edges = column.data, column.edges.cast("q")
-    indexes = memoryview(bytearray(len(column.edges)))
-    count = encoder.list_long(column.edges, indexes)
-    long = [encode(data[edges[index] : edges[index + 1]]) for index in indexes.cast("q")[:count]]
-    sizes = memoryview(array("q", map(len, long)).tobytes())
-    return _Column(*encoder.encode(*column, memoryview(b"".join(long)), sizes))
+    spans = pairwise(column.edges.cast("q"))
+    values = [codec.encode_whole(column.data[start:end]) for start, end in spans]
+    edges = array("q", accumulate(map(len, values), initial=0))
+    return _Column(memoryview(b"".join(values)), memoryview(edges).cast("B"))
 
 
 def _block_streams(column: _Column, count: int, codec: Codec) -> Blocks:
