@@ -47,26 +47,8 @@ def put_head(out: Bytes, to: Size, head: Bytes, size: Size) -> Size:
 
 
 def write_raw(types: Types, block: memoryview, at: Size, buffer: memoryview) -> tuple[int, int]:
-    data: Bytes = bytes_of(block)
-    out: Bytes = bytes_of(buffer)
-    end: Size = len(block)
-    limit: Size = len(buffer) - MAX_GROWTH
-    key_kind: Size = types.key
-    value_kind: Size = types.value
-    to: Size = 0
-    key: Size
-    key_end: Size
-    value: Size
-    value_end: Size
-    with cython.nogil:
-        while at < end:
-            key, key_end, value, value_end = read_pair(data, at)
-            if to + value_end - at > limit:
-                break
-            to = put_raw(out, to, key_kind, data, key, key_end)
-            to = put_raw(out, to, value_kind, data, value, value_end)
-            at = value_end
-    return at, to
+    no_head = memoryview(b"")
+    return write_typed(types, no_head, no_head, block, at, buffer, is_raw=True)
 
 
 def write_typed(
@@ -76,6 +58,7 @@ def write_typed(
     block: memoryview,
     at: Size,
     buffer: memoryview,
+    is_raw: cython.bint = False,
 ) -> tuple[int, int]:
     """A head is what goes in front of every key's payload, or every value's."""
     data: Bytes = bytes_of(block)
@@ -85,7 +68,7 @@ def write_typed(
     key_head_size: Size = len(key_head)
     value_head_size: Size = len(value_head)
     end: Size = len(block)
-    limit: Size = len(buffer) - key_head_size - value_head_size
+    limit: Size = len(buffer) - (MAX_GROWTH if is_raw else key_head_size + value_head_size)
     key_kind: Size = types.key
     value_kind: Size = types.value
     to: Size = 0
@@ -98,9 +81,13 @@ def write_typed(
             key, key_end, value, value_end = read_pair(data, at)
             if to + value_end - at > limit:
                 break
-            to = put_head(out, to, before_key, key_head_size)
-            to = put_payload(out, to, key_kind, data, key, key_end)
-            to = put_head(out, to, before_value, value_head_size)
-            to = put_payload(out, to, value_kind, data, value, value_end)
+            if is_raw:
+                to = put_raw(out, to, key_kind, data, key, key_end)
+                to = put_raw(out, to, value_kind, data, value, value_end)
+            else:
+                to = put_head(out, to, before_key, key_head_size)
+                to = put_payload(out, to, key_kind, data, key, key_end)
+                to = put_head(out, to, before_value, value_head_size)
+                to = put_payload(out, to, value_kind, data, value, value_end)
             at = value_end
     return at, to

@@ -122,15 +122,18 @@ def sum_fits(left: I64, right: I64) -> cython.bint:
     return left <= largest - right if right > 0 else left >= ~largest - right
 
 
-@cython.final
 @cython.cclass
-class LongExtreme(Aggregator):
+class Extreme(Aggregator):
     largest: cython.bint
 
     def __init__(self, largest: bool) -> None:
         Aggregator.__init__(self)
         self.largest = largest
 
+
+@cython.final
+@cython.cclass
+class LongExtreme(Extreme):
     @cython.cfunc
     @cython.nogil
     def add(self, data: Bytes, start: Size, end: Size) -> cython.bint:
@@ -152,13 +155,7 @@ def utf16_rank(byte: Size) -> Size:
 
 @cython.final
 @cython.cclass
-class StringExtreme(Aggregator):
-    largest: cython.bint
-
-    def __init__(self, largest: bool) -> None:
-        Aggregator.__init__(self)
-        self.largest = largest
-
+class StringExtreme(Extreme):
     @cython.cfunc
     @cython.nogil
     def add(self, data: Bytes, start: Size, end: Size) -> cython.bint:
