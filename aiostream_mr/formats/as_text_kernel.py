@@ -5,6 +5,13 @@ from typing import Final
 
 import cython
 
+from aiostream_mr.formats.inline.typed_codes import (
+    CODE_BOOLEAN,
+    CODE_DOUBLE,
+    CODE_FLOAT,
+    CODE_STRING,
+)
+from aiostream_mr.formats.inline.typed_items import fixed_width, holds_bytes
 from aiostream_mr.inline.numbers import MAX_INTEGER_TEXT, load_signed, put_integer
 from aiostream_mr.inline.pairs import (
     BOOLEAN,
@@ -18,8 +25,6 @@ from aiostream_mr.inline.pairs import (
     read_pair,
 )
 from aiostream_mr.inline.primitives import Bytes, Size, bytes_of
-from aiostream_mr.inline.typed_codes import CODE_BOOLEAN, CODE_DOUBLE, CODE_FLOAT, CODE_STRING
-from aiostream_mr.inline.typed_items import fixed_width, holds_bytes
 from aiostream_mr.inline.words import SPACE, load_big32, store_big32
 
 # What comes back in place of a position when an item was not written.

@@ -2,10 +2,10 @@
 
 import cython
 
+from aiostream_mr.formats.inline.writables import serialized_size
 from aiostream_mr.formats.pairs import Types
 from aiostream_mr.inline.pairs import read_pair
 from aiostream_mr.inline.primitives import Bytes, Size, bytes_of
-from aiostream_mr.inline.writables import serialized_size
 
 
 def serialized_bytes(block: memoryview, types: Types) -> tuple[int, int]:

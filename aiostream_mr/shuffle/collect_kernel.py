@@ -7,19 +7,6 @@ from typing import Final
 
 import cython
 
-from aiostream_mr.inline.batch import (
-    BODIES_END,
-    ROW_COST,
-    ROW_COUNT,
-    ROW_LENGTH,
-    ROW_START,
-    ROW_WORDS,
-    ROWS_END,
-    add_row,
-    bodies_limit,
-    row_count,
-    start_batch,
-)
 from aiostream_mr.inline.primitives import (
     U32,
     U64,
@@ -38,6 +25,19 @@ from aiostream_mr.inline.primitives import (
 )
 from aiostream_mr.inline.records import record_end
 from aiostream_mr.inline.words import MASK64, mix
+from aiostream_mr.shuffle.inline.batch import (
+    BODIES_END,
+    ROW_COST,
+    ROW_COUNT,
+    ROW_LENGTH,
+    ROW_START,
+    ROW_WORDS,
+    ROWS_END,
+    add_row,
+    bodies_limit,
+    row_count,
+    start_batch,
+)
 
 # A slot of the hash table holds a row's number from 1, under 10 bits of its hash.
 NUMBER_MASK: Final = 0x3FFFFF

@@ -6,12 +6,13 @@ from typing import Final
 
 import cython
 
-from aiostream_mr.inline.batch import BODIES_END, BODIES_START, batch_words
-from aiostream_mr.inline.encoder import KeyEncoder
-from aiostream_mr.inline.general_number import put_general
 from aiostream_mr.inline.primitives import Bytes, I64s, Size, bytes_of, find_byte, i64s_at
 from aiostream_mr.inline.search import find_text
-from aiostream_mr.inline.sortable import (
+from aiostream_mr.inline.words import LF, PADDING, QUOTE, SPACE, TAB
+from aiostream_mr.shuffle.inline.batch import BODIES_END, BODIES_START, batch_words
+from aiostream_mr.shuffle.inline.encoder import KeyEncoder
+from aiostream_mr.shuffle.inline.general_number import put_general
+from aiostream_mr.shuffle.inline.sortable import (
     MINUS,
     PART_OVERHEAD,
     POINT,
@@ -25,7 +26,6 @@ from aiostream_mr.inline.sortable import (
     put_text,
     skip_digits,
 )
-from aiostream_mr.inline.words import LF, PADDING, QUOTE, SPACE, TAB
 
 # A key is five numbers. Fields and characters count from 1; 0 for either end means "the last".
 FIRST_FIELD: Final = 0

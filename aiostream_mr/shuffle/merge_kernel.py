@@ -10,14 +10,6 @@ from typing import Final
 
 import cython
 
-from aiostream_mr.inline.entries import (
-    INDEX_FIELDS,
-    MARKS,
-    MAX_HEADER,
-    note_entry,
-    read_header,
-    write_header,
-)
 from aiostream_mr.inline.primitives import (
     U64,
     Bytes,
@@ -42,6 +34,14 @@ from aiostream_mr.inline.words import (
     shared_length,
     store_big32,
     swap_bytes,
+)
+from aiostream_mr.shuffle.inline.entries import (
+    INDEX_FIELDS,
+    MARKS,
+    MAX_HEADER,
+    note_entry,
+    read_header,
+    write_header,
 )
 
 # What `fill` writes.

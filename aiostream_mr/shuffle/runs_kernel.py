@@ -4,15 +4,6 @@ from typing import Final
 
 import cython
 
-from aiostream_mr.inline.entries import (
-    INDEX_BYTES,
-    INDEX_FIELDS,
-    INDEX_LONGEST,
-    INDEX_WORK,
-    MARKS,
-    MAX_HEADER,
-    read_header,
-)
 from aiostream_mr.inline.primitives import (
     U64,
     Bytes,
@@ -26,6 +17,15 @@ from aiostream_mr.inline.primitives import (
     store64,
 )
 from aiostream_mr.inline.words import MASK64, PADDING, mix
+from aiostream_mr.shuffle.inline.entries import (
+    INDEX_BYTES,
+    INDEX_FIELDS,
+    INDEX_LONGEST,
+    INDEX_WORK,
+    MARKS,
+    MAX_HEADER,
+    read_header,
+)
 
 PAGE_DATA: Final = 4088
 PAGE_BYTES: Final = 4096

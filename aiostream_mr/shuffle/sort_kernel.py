@@ -4,24 +4,6 @@ from typing import Final
 
 import cython
 
-from aiostream_mr.inline.batch import (
-    ROW_COUNT,
-    ROW_LENGTH,
-    ROW_SKIP,
-    ROW_START,
-    ROW_WORDS,
-    ROWS_END,
-)
-from aiostream_mr.inline.entries import (
-    INDEX_FIELDS,
-    INDEX_WORK,
-    MARKS,
-    MAX_HEADER,
-    entry_work,
-    header_size,
-    note_entry,
-    write_header,
-)
 from aiostream_mr.inline.primitives import (
     Bytes,
     I64s,
@@ -35,6 +17,24 @@ from aiostream_mr.inline.primitives import (
 from aiostream_mr.inline.words import (
     PADDING,
     copy_padded,
+)
+from aiostream_mr.shuffle.inline.batch import (
+    ROW_COUNT,
+    ROW_LENGTH,
+    ROW_SKIP,
+    ROW_START,
+    ROW_WORDS,
+    ROWS_END,
+)
+from aiostream_mr.shuffle.inline.entries import (
+    INDEX_FIELDS,
+    INDEX_WORK,
+    MARKS,
+    MAX_HEADER,
+    entry_work,
+    header_size,
+    note_entry,
+    write_header,
 )
 from aiostream_mr.shuffle.inline.row_sorter import RowSorter
 

@@ -8,6 +8,7 @@ from typing import Final
 
 import cython
 
+from aiostream_mr.formats.inline.typed_items import typed_item_end
 from aiostream_mr.inline.numbers import load_signed32, put_signed, read_vint
 from aiostream_mr.inline.pairs import (
     BOOLEAN,
@@ -23,7 +24,6 @@ from aiostream_mr.inline.pairs import (
     put_item,
 )
 from aiostream_mr.inline.primitives import I64, Bytes, I64s, Size, bytes_of, compare, i64s_at
-from aiostream_mr.inline.typed_extent import typed_item_end
 
 RECORD_HEAD: Final = 8
 ESCAPED_SYNC: Final = 20

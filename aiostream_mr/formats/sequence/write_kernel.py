@@ -8,11 +8,11 @@ from typing import Final
 
 import cython
 
+from aiostream_mr.formats.inline.writables import put_serialized
 from aiostream_mr.inline.numbers import put_vint
 from aiostream_mr.inline.pairs import read_pair
 from aiostream_mr.inline.primitives import Bytes, I64s, Size, bytes_of, copy, i64s_at
 from aiostream_mr.inline.words import store_big32
-from aiostream_mr.inline.writables import put_serialized
 
 SYNC_INTERVAL: Final = 102400
 

@@ -6,10 +6,7 @@ import cython
 
 from aiostream_mr.blocks import MAX_RECORD_BYTES, MIB
 from aiostream_mr.errors import InputError
-from aiostream_mr.inline.numbers import load_signed32
-from aiostream_mr.inline.pairs import PAIR_OVERHEAD, put_item
-from aiostream_mr.inline.primitives import I64, Bytes, I64s, Size, bytes_of, i64s_at
-from aiostream_mr.inline.typed_codes import (
+from aiostream_mr.formats.inline.typed_codes import (
     CODE_LIST,
     CODE_LIST_END,
     CODE_MAP,
@@ -17,7 +14,10 @@ from aiostream_mr.inline.typed_codes import (
     CODE_VECTOR,
     MAX_NESTING,
 )
-from aiostream_mr.inline.typed_items import fixed_width, holds_bytes
+from aiostream_mr.formats.inline.typed_items import fixed_width, holds_bytes
+from aiostream_mr.inline.numbers import load_signed32
+from aiostream_mr.inline.pairs import PAIR_OVERHEAD, put_item
+from aiostream_mr.inline.primitives import I64, Bytes, I64s, Size, bytes_of, i64s_at
 
 # Why a scan stops. These are negative, to tell them from positions.
 NO_ROOM: Final = -1

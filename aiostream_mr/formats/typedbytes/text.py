@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 from aiostream_mr.errors import RecordError
-from aiostream_mr.formats.java_numbers import double_text, float_text
-from aiostream_mr.inline.typed_codes import (
+from aiostream_mr.formats.inline.typed_codes import (
     CODE_BOOLEAN,
     CODE_BYTE,
     CODE_BYTES,
@@ -24,6 +23,7 @@ from aiostream_mr.inline.typed_codes import (
     LAST_CUSTOM_CODE,
     MAX_NESTING,
 )
+from aiostream_mr.formats.java_numbers import double_text, float_text
 
 # A code, with a scalar's payload, a list's items or a map's entries. Items compare as Java's do.
 Item: TypeAlias = tuple[int, Any]

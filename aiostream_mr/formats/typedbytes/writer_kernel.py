@@ -4,11 +4,11 @@ from typing import Final
 
 import cython
 
+from aiostream_mr.formats.inline.writables import put_serialized
 from aiostream_mr.formats.pairs import Types
 from aiostream_mr.inline.pairs import BYTES, TEXT, TYPED_BYTES, put_item, read_pair
 from aiostream_mr.inline.primitives import Bytes, Size, bytes_of, copy
 from aiostream_mr.inline.words import store_big32
-from aiostream_mr.inline.writables import put_serialized
 
 # Serialising adds at most 5 bytes to a key and as many to a value.
 MAX_GROWTH: Final = 10

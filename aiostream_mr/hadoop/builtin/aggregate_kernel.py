@@ -15,8 +15,8 @@ from aiostream_mr.hadoop.builtin.inline.aggregators import (
     StringExtreme,
 )
 from aiostream_mr.hadoop.builtin.inline.histogram import Histogram
+from aiostream_mr.hadoop.builtin.inline.kept import Kept
 from aiostream_mr.hadoop.builtin.values import shown
-from aiostream_mr.inline.kept import Kept
 from aiostream_mr.inline.pairs import put_item, read_pair
 from aiostream_mr.inline.primitives import Bytes, Size, bytes_of, copy
 from aiostream_mr.inline.words import store_big32

@@ -5,13 +5,13 @@ from typing import Final
 import cython
 
 from aiostream_mr.blocks import MAX_RECORD_BYTES
+from aiostream_mr.formats.inline.writables import serialized_size
 from aiostream_mr.formats.pairs import Types
-from aiostream_mr.inline.java_hash import hash_writable
+from aiostream_mr.hadoop.inline.java_hash import hash_writable
 from aiostream_mr.inline.numbers import MAX_VINT_SIZE, load_signed, put_vint, read_vint, vint_size
 from aiostream_mr.inline.pairs import PAIR_OVERHEAD, VINT, put_item, read_pair
 from aiostream_mr.inline.primitives import I64, Bytes, I64s, Size, bytes_of, compare, copy, i64s_at
 from aiostream_mr.inline.words import store_big32
-from aiostream_mr.inline.writables import serialized_size
 
 MAP_ITEM: Final = 4
 REDUCE_KEY: Final = 6

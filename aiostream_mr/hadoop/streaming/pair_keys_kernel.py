@@ -7,11 +7,14 @@ from typing import Final
 import cython
 
 from aiostream_mr.errors import RecordError
-from aiostream_mr.inline.batch import ROW_START, ROW_WORDS, ROWS_END, ROWS_START, batch_words
-from aiostream_mr.inline.encoder import KeyEncoder
-from aiostream_mr.inline.hadoop_sortable import put_fixed, put_numeric
-from aiostream_mr.inline.java_hash import hash_bytes, hash_recoded, hash_string, hash_writable
-from aiostream_mr.inline.key_text import KEY_TEXT_OVERHEAD, has_key_text, put_key_text
+from aiostream_mr.hadoop.inline.hadoop_sortable import put_fixed, put_numeric
+from aiostream_mr.hadoop.inline.java_hash import (
+    hash_bytes,
+    hash_recoded,
+    hash_string,
+    hash_writable,
+)
+from aiostream_mr.hadoop.inline.key_text import KEY_TEXT_OVERHEAD, has_key_text, put_key_text
 from aiostream_mr.inline.pairs import BYTES, TEXT, TYPED_BYTES
 from aiostream_mr.inline.primitives import (
     U32,
@@ -25,8 +28,16 @@ from aiostream_mr.inline.primitives import (
     load64,
 )
 from aiostream_mr.inline.search import find_text
-from aiostream_mr.inline.sortable import PART_OVERHEAD, end_part, invert, put_padded_text
 from aiostream_mr.inline.words import first_flagged, flag_equal_bytes, load_big32
+from aiostream_mr.shuffle.inline.batch import (
+    ROW_START,
+    ROW_WORDS,
+    ROWS_END,
+    ROWS_START,
+    batch_words,
+)
+from aiostream_mr.shuffle.inline.encoder import KeyEncoder
+from aiostream_mr.shuffle.inline.sortable import PART_OVERHEAD, end_part, invert, put_padded_text
 
 BY_KEY: Final = 0
 BY_FIELDS: Final = 1

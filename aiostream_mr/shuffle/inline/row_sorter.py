@@ -8,15 +8,6 @@ from typing import Final
 
 import cython
 
-from aiostream_mr.inline.batch import (
-    BODIES_END,
-    ROW_LENGTH,
-    ROW_START,
-    ROW_WORDS,
-    ROWS_END,
-    batch_words,
-    row_count,
-)
 from aiostream_mr.inline.primitives import (
     U64,
     Bytes,
@@ -35,6 +26,15 @@ from aiostream_mr.inline.words import (
     first_bytes,
     shared_length,
     swap_bytes,
+)
+from aiostream_mr.shuffle.inline.batch import (
+    BODIES_END,
+    ROW_LENGTH,
+    ROW_START,
+    ROW_WORDS,
+    ROWS_END,
+    batch_words,
+    row_count,
 )
 
 KEY_BYTES: Final = 7

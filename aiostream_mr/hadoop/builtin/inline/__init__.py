@@ -1,1 +1,1 @@
-"""C-level parts of `aggregate_kernel.py`, which the build pastes in."""
+"""Parts of this package's kernels, which the build pastes in."""

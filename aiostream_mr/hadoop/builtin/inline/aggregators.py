@@ -5,10 +5,10 @@ from typing import Final
 import cython
 
 from aiostream_mr.formats.java_numbers import double_text
+from aiostream_mr.hadoop.builtin.inline.kept import Kept
+from aiostream_mr.hadoop.builtin.inline.parsing import LARGEST_LONG, parse_long, parse_short_double
 from aiostream_mr.hadoop.builtin.values import long_problem, parse_double, unwrapped
-from aiostream_mr.inline.kept import Kept
 from aiostream_mr.inline.numbers import load_signed, put_integer, put_signed
-from aiostream_mr.inline.parsing import LARGEST_LONG, parse_long, parse_short_double
 from aiostream_mr.inline.primitives import I64, Bytes, Size, copy
 
 # No result is longer than the kept value plus this.

@@ -4,10 +4,10 @@ from typing import Final
 
 import cython
 
+from aiostream_mr.formats.inline.typed_codes import CODE_BOOLEAN, CODE_BYTE, CODE_LONG, CODE_STRING
 from aiostream_mr.inline.numbers import load_signed, put_integer
 from aiostream_mr.inline.pairs import BOOLEAN, BYTES, NULL_TYPE, TYPED_BYTES
 from aiostream_mr.inline.primitives import Bytes, Size, copy, store64
-from aiostream_mr.inline.typed_codes import CODE_BOOLEAN, CODE_BYTE, CODE_LONG, CODE_STRING
 
 # The text takes at most three times the key's length, plus this.
 KEY_TEXT_OVERHEAD: Final = 32

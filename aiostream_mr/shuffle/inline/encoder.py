@@ -2,7 +2,9 @@
 
 import cython
 
-from aiostream_mr.inline.batch import (
+from aiostream_mr.inline.primitives import Bytes, Size, U32s, bytes_of
+from aiostream_mr.inline.words import copy_padded, load_big32
+from aiostream_mr.shuffle.inline.batch import (
     BODIES_END,
     ROW_COUNT,
     ROW_LENGTH,
@@ -15,8 +17,6 @@ from aiostream_mr.inline.batch import (
     row_count,
     start_batch,
 )
-from aiostream_mr.inline.primitives import Bytes, Size, U32s, bytes_of
-from aiostream_mr.inline.words import copy_padded, load_big32
 
 
 @cython.cclass

@@ -5,7 +5,7 @@ from typing import Final
 import cython
 
 from aiostream_mr.inline.primitives import I64, U64, Bytes, Size
-from aiostream_mr.inline.sortable import MINUS, POINT, ZERO, is_digit
+from aiostream_mr.shuffle.inline.sortable import MINUS, POINT, ZERO, is_digit
 
 PLUS_SIGN: Final = 43
 SMALL_E: Final = 101

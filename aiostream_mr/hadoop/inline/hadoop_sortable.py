@@ -6,8 +6,16 @@ import cython
 
 from aiostream_mr.inline.pairs import BOOLEAN, DOUBLE, FLOAT
 from aiostream_mr.inline.primitives import Bytes, Size
-from aiostream_mr.inline.sortable import MINUS, POINT, ZERO, end_part, invert, is_digit, skip_digits
 from aiostream_mr.inline.words import copy_padded, store_big32
+from aiostream_mr.shuffle.inline.sortable import (
+    MINUS,
+    POINT,
+    ZERO,
+    end_part,
+    invert,
+    is_digit,
+    skip_digits,
+)
 
 NO_DIGITS: Final = 128
 MANY_DIGITS: Final = 254

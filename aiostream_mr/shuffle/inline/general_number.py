@@ -5,7 +5,7 @@ from typing import Final
 import cython
 
 from aiostream_mr.inline.primitives import Bytes, Size
-from aiostream_mr.inline.sortable import (
+from aiostream_mr.shuffle.inline.sortable import (
     MINUS,
     POINT,
     ZERO,

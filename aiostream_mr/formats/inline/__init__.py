@@ -1,0 +1,1 @@
+"""Parts of this package's kernels, which the build pastes in."""
