@@ -37,14 +37,15 @@ $(BIN)/pip:
 	sys.exit("aiomr needs Python 3.11 or later: try make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 
+# pip would compile in a temporary folder, which leaves nothing for the next build to reuse.
 $(INSTALLED): pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -q -e '.[dev]'
+	AIOMR_SKIP_KERNELS=1 $(BIN)/pip install -q -e '.[dev]'
 	touch $@
 
 $(BENCH_INSTALLED): pyproject.toml | $(BUILT)
-	$(BIN)/pip install -q -e '.[bench]'
+	AIOMR_SKIP_KERNELS=1 $(BIN)/pip install -q -e '.[bench]'
 	touch $@
 
-$(BUILT): setup.py $(KERNEL_SOURCES) $(INSTALLED)
+$(BUILT): setup.py aiostream_mr/extensions.py $(KERNEL_SOURCES) $(INSTALLED)
 	$(BIN)/python setup.py -q build_ext -i
 	mkdir -p build && touch $@

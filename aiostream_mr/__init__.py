@@ -2,6 +2,8 @@
 
 from importlib import import_module
 
+from aiostream_mr import extensions  # noqa: F401  # Makes kernels import as compiled code.
+
 TYPE_CHECKING = False  # Importing it from `typing` would cost every command 5 ms.
 if TYPE_CHECKING:
     from aiostream_mr.api.blocking import run_sync as run_sync

@@ -215,10 +215,9 @@ def ready_checkout(checkout: Path) -> None:
     # Python would quietly fall back on the installed package, or on a kernel's source.
     if not (package / "__init__.py").is_file():
         raise BenchError(f"{checkout} is not a checkout of aiomr")
-    for kernel in package.rglob("*_kernel.py"):
-        if not any(kernel.with_suffix(suffix).exists() for suffix in EXTENSION_SUFFIXES):
-            build = f"cd {quote(checkout)} && {quote(sys.executable)} setup.py build_ext -i"
-            raise BenchError(f"{kernel} is not built for this Python: {build}")
+    if not any(package.rglob(f"*{EXTENSION_SUFFIXES[0]}")):
+        build = f"cd {quote(checkout)} && {quote(sys.executable)} setup.py build_ext -i"
+        raise BenchError(f"{checkout} is not built for this Python: {build}")
     compileall.compile_dir(package, quiet=2)
 
 

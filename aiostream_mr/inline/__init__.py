@@ -1,1 +1,1 @@
-"""C-level helpers for kernels. The build pastes them into each kernel that imports them."""
+"""C-level helpers that many kernels use. The build pastes them into each extension."""

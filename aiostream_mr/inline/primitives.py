@@ -28,15 +28,18 @@ __all__ = ["I64", "U32", "U64", "Bytes", "BytesTable", "I64s", "Size", "U32s", "
 def bytes_of(view: memoryview) -> Bytes:
     if cython.compiled:
         return cython.cast(Bytes, PyMemoryView_GET_BUFFER(view).buf)
-    return view
+    else:
+        return view
 
 
 @cython.cfunc
+@cython.inline
 def table_in(view: memoryview) -> BytesTable:
     """Return a table with room for one `Bytes` in every 8 bytes of view."""
     if cython.compiled:
         return cython.cast(BytesTable, PyMemoryView_GET_BUFFER(view).buf)
-    return [view] * (len(view) // 8)
+    else:
+        return [view] * (len(view) // 8)
 
 
 @cython.cfunc
@@ -45,7 +48,8 @@ def table_in(view: memoryview) -> BytesTable:
 def u32s_at(data: Bytes, start: Size, count: Size) -> U32s:
     if cython.compiled:
         return cython.cast(U32s, cython.address(data[start]))
-    return _checked(data, start, 4 * count).cast("I")
+    else:
+        return _checked(data, start, 4 * count).cast("I")
 
 
 @cython.cfunc
@@ -54,7 +58,8 @@ def u32s_at(data: Bytes, start: Size, count: Size) -> U32s:
 def u64s_at(data: Bytes, start: Size, count: Size) -> U64s:
     if cython.compiled:
         return cython.cast(U64s, cython.address(data[start]))
-    return _checked(data, start, 8 * count).cast("Q")
+    else:
+        return _checked(data, start, 8 * count).cast("Q")
 
 
 @cython.cfunc
@@ -63,7 +68,8 @@ def u64s_at(data: Bytes, start: Size, count: Size) -> U64s:
 def i64s_at(data: Bytes, start: Size, count: Size) -> I64s:
     if cython.compiled:
         return cython.cast(I64s, cython.address(data[start]))
-    return _checked(data, start, 8 * count).cast("q")
+    else:
+        return _checked(data, start, 8 * count).cast("q")
 
 
 @cython.cfunc
@@ -74,7 +80,8 @@ def load64(data: Bytes, at: Size) -> U64:
         word: U64 = 0
         memcpy(cython.address(word), cython.address(data[at]), 8)
         return word
-    return int.from_bytes(_checked(data, at, 8), "little")
+    else:
+        return int.from_bytes(_checked(data, at, 8), "little")
 
 
 @cython.cfunc
@@ -106,9 +113,10 @@ def find_byte(data: Bytes, start: Size, end: Size, byte: cython.int) -> Size:
     if cython.compiled:
         found: Bytes = cython.cast(Bytes, memchr(cython.address(data[start]), byte, end - start))
         return cython.cast(Size, found) - cython.cast(Size, data) if found else end
-    while start < end and data[start] != byte:
-        start += 1
-    return start
+    else:
+        while start < end and data[start] != byte:
+            start += 1
+        return start
 
 
 @cython.cfunc
@@ -118,7 +126,8 @@ def compare(left: Bytes, left_at: Size, right: Bytes, right_at: Size, count: Siz
     """Compare count bytes. The result is negative, zero or positive."""
     if cython.compiled:
         return memcmp(cython.address(left[left_at]), cython.address(right[right_at]), count)
-    return _order(bytes(_checked(left, left_at, count)), bytes(_checked(right, right_at, count)))
+    else:
+        return _order(_checked(left, left_at, count), _checked(right, right_at, count))
 
 
 @cython.cfunc
@@ -130,8 +139,8 @@ def prefetch(data: Bytes, at: Size) -> cython.void:
         builtin_prefetch(cython.address(data[at]))
 
 
-def _order(left: bytes, right: bytes) -> int:
-    return (left > right) - (left < right)
+def _order(left: memoryview, right: memoryview) -> int:
+    return (bytes(left) > bytes(right)) - (bytes(left) < bytes(right))
 
 
 def _checked(data: memoryview, start: int, count: int) -> memoryview:

@@ -9,7 +9,7 @@ from aiostream_mr.inline.words import LF, load_big32
 @cython.cfunc
 @cython.inline
 @cython.nogil
-def record_end(data: Bytes, at: Size, end: Size, pairs: cython.bint) -> Size:
+def next_record(data: Bytes, at: Size, end: Size, pairs: cython.bint) -> Size:
     """Return where the record at `at` ends, with its LF. Past `end` means it is cut short."""
     if not pairs:
         return find_byte(data, at, end, LF) + 1

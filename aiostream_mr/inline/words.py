@@ -21,6 +21,10 @@ LF: Final = 10
 CR: Final = 13
 SPACE: Final = 32
 QUOTE: Final = 34
+PLUS: Final = 43
+MINUS: Final = 45
+POINT: Final = 46
+ZERO: Final = 48
 # Buffers that kernels own end in this many spare bytes, so that short copies need no exact size.
 PADDING: Final = 64
 

@@ -3,7 +3,7 @@
 import cython
 
 from aiostream_mr.inline.primitives import Bytes, Size, bytes_of
-from aiostream_mr.inline.records import record_end
+from aiostream_mr.inline.records import next_record
 
 
 def pass_records(block: memoryview, at: Size, most: Size, pairs: cython.bint) -> tuple[int, int]:
@@ -13,6 +13,6 @@ def pass_records(block: memoryview, at: Size, most: Size, pairs: cython.bint) ->
     passed: Size = 0
     with cython.nogil:
         while passed < most and at < size:
-            at = record_end(data, at, size, pairs)
+            at = next_record(data, at, size, pairs)
             passed += at <= size
     return min(at, size), passed

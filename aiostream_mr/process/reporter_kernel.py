@@ -17,12 +17,9 @@ from aiostream_mr.inline.primitives import (
     i64s_at,
     load64,
 )
-from aiostream_mr.inline.words import CR, LF, MASK32, SPACE, mix
+from aiostream_mr.inline.words import CR, LF, MASK32, MINUS, PLUS, SPACE, ZERO, mix
 
-PLUS: Final = 43
 COMMA: Final = 44
-MINUS: Final = 45
-ZERO: Final = 48
 NINE: Final = 57
 MAX_AMOUNT: Final = 0x7FFFFFFFFFFFFFFF
 COUNTER_WORD_BYTES: Final = 8

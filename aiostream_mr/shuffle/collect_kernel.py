@@ -23,7 +23,7 @@ from aiostream_mr.inline.primitives import (
     u32s_at,
     u64s_at,
 )
-from aiostream_mr.inline.records import record_end
+from aiostream_mr.inline.records import next_record
 from aiostream_mr.inline.words import MASK64, mix
 from aiostream_mr.shuffle.inline.batch import (
     BODIES_END,
@@ -86,7 +86,7 @@ def same_bytes(data: Bytes, left: Size, right: Size, length: Size) -> cython.bin
 
 
 def record_size(block: memoryview, at: Size, pairs: cython.bint) -> int:
-    return record_end(bytes_of(block), at, len(block), pairs) - at
+    return next_record(bytes_of(block), at, len(block), pairs) - at
 
 
 @cython.final
@@ -133,7 +133,7 @@ class Collector:
         end: Size = len(block)
         with cython.nogil:
             while at < end and not self.is_crowded():
-                first: Size = record_end(source, at, end, self.pairs) - at
+                first: Size = next_record(source, at, end, self.pairs) - at
                 room: Size = bodies_limit(self.words) - self.words[BODIES_END]
                 if first > room or at + first > end:
                     break
@@ -178,7 +178,7 @@ class Collector:
                 most = min(most, self.table_room())
             found: Size = 0
             while found < most and at < end:
-                following: Size = record_end(data, at, end, pairs)
+                following: Size = next_record(data, at, end, pairs)
                 if following > end:
                     break
                 self.starts[found] = at

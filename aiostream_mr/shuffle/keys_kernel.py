@@ -8,17 +8,14 @@ import cython
 
 from aiostream_mr.inline.primitives import Bytes, I64s, Size, bytes_of, find_byte, i64s_at
 from aiostream_mr.inline.search import find_text
-from aiostream_mr.inline.words import LF, PADDING, QUOTE, SPACE, TAB
+from aiostream_mr.inline.words import LF, MINUS, PADDING, POINT, QUOTE, SPACE, TAB, ZERO
 from aiostream_mr.shuffle.inline.batch import BODIES_END, BODIES_START, batch_words
 from aiostream_mr.shuffle.inline.encoder import KeyEncoder
 from aiostream_mr.shuffle.inline.general_number import put_general
 from aiostream_mr.shuffle.inline.sortable import (
-    MINUS,
     PART_OVERHEAD,
-    POINT,
-    ZERO,
     end_part,
-    invert,
+    invert_bytes,
     is_digit,
     put_byte,
     put_decimal,
@@ -235,7 +232,7 @@ class FieldKeyEncoder(KeyEncoder):
             part: Size = to
             to = self.put_part(out, to, data, first + shift, last + shift, flags)
             if flags & REVERSE:
-                invert(out, part, to)
+                invert_bytes(out, part, to)
         return to
 
     @cython.cfunc

@@ -20,7 +20,7 @@ from aiostream_mr.inline.pairs import PAIR_OVERHEAD, put_item
 from aiostream_mr.inline.primitives import I64, Bytes, I64s, Size, bytes_of, i64s_at
 
 # Why a scan stops. These are negative, to tell them from positions.
-NO_ROOM: Final = -1
+OUTPUT_FULL: Final = -1
 NEEDS_MORE: Final = -2
 UNKNOWN_CODE: Final = -3
 NEGATIVE_LENGTH: Final = -4
@@ -72,7 +72,7 @@ class BinaryReader:
             while True:
                 outcome = self.scan_pair(data, at, end)
                 if outcome >= 0 and to + self.scanned + PAIR_OVERHEAD > limit:
-                    outcome = NO_ROOM
+                    outcome = OUTPUT_FULL
                 if outcome < 0:
                     break
                 to = self.take_pair(out, to, data, at)

@@ -6,13 +6,10 @@ import cython
 
 from aiostream_mr.inline.pairs import BOOLEAN, DOUBLE, FLOAT
 from aiostream_mr.inline.primitives import Bytes, Size
-from aiostream_mr.inline.words import copy_padded, store_big32
+from aiostream_mr.inline.words import MINUS, POINT, ZERO, copy_padded, store_big32
 from aiostream_mr.shuffle.inline.sortable import (
-    MINUS,
-    POINT,
-    ZERO,
     end_part,
-    invert,
+    invert_bytes,
     is_digit,
     skip_digits,
 )
@@ -29,7 +26,7 @@ def put_fixed(out: Bytes, to: Size, kind: Size, data: Bytes, start: Size, end: S
     """Write a null, a boolean or a binary number."""
     copy_padded(out, to, data, start, end - start)
     if kind in (FLOAT, DOUBLE) and data[start] & 128:
-        invert(out, to, to + end - start)
+        invert_bytes(out, to, to + end - start)
     elif kind > BOOLEAN:
         out[to] ^= 128
     return to + end - start
@@ -108,5 +105,5 @@ def put_numeric(out: Bytes, to: Size, data: Bytes, start: Size, end: Size) -> Si
             to += 1
         to = end_part(out, to)
     if negative:
-        invert(out, part, to)
+        invert_bytes(out, part, to)
     return to

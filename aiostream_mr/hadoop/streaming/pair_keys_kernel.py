@@ -37,7 +37,12 @@ from aiostream_mr.shuffle.inline.batch import (
     batch_words,
 )
 from aiostream_mr.shuffle.inline.encoder import KeyEncoder
-from aiostream_mr.shuffle.inline.sortable import PART_OVERHEAD, end_part, invert, put_padded_text
+from aiostream_mr.shuffle.inline.sortable import (
+    PART_OVERHEAD,
+    end_part,
+    invert_bytes,
+    put_padded_text,
+)
 
 BY_KEY: Final = 0
 BY_FIELDS: Final = 1
@@ -228,7 +233,7 @@ class PairKeyEncoder(KeyEncoder):
                 if flags & SETTLES:
                     settled = max(settled, last)
             if flags & REVERSE:
-                invert(out, part, to)
+                invert_bytes(out, part, to)
         return to, settled
 
     @cython.cfunc

@@ -5,12 +5,10 @@ from typing import Final
 import cython
 
 from aiostream_mr.inline.primitives import Bytes, Size
+from aiostream_mr.inline.words import MINUS, PLUS, POINT, ZERO
 from aiostream_mr.shuffle.inline.sortable import (
-    MINUS,
-    POINT,
-    ZERO,
     end_part,
-    invert,
+    invert_bytes,
     is_digit,
     put_count,
     skip_digits,
@@ -18,7 +16,6 @@ from aiostream_mr.shuffle.inline.sortable import (
 
 NO_NUMBER: Final = 1  # NaN is next.
 NO_SIZE: Final = 5  # Finite numbers lie 1 to either side, and infinities 2.
-PLUS: Final = 43
 LETTER_E: Final = 101
 NAN: Final = 0x6E616E
 INF: Final = 0x696E66
@@ -73,7 +70,7 @@ def put_general(target: Bytes, to: Size, source: Bytes, at: Size, end: Size) -> 
         to += source[at] != POINT
         at += 1
     if sign < 0:
-        invert(target, magnitude, to)
+        invert_bytes(target, magnitude, to)
         target[to] = 0xFF
         to += 1
     return end_part(target, to)

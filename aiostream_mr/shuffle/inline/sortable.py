@@ -9,13 +9,18 @@ from typing import Final
 import cython
 
 from aiostream_mr.inline.primitives import U64, Bytes, Size, load64, store64
-from aiostream_mr.inline.words import EACH_BYTE, HIGH_BITS, first_flagged, flag_nonzero_bytes
+from aiostream_mr.inline.words import (
+    EACH_BYTE,
+    HIGH_BITS,
+    MINUS,
+    POINT,
+    ZERO,
+    first_flagged,
+    flag_nonzero_bytes,
+)
 
 # A part takes at most twice its source's length, plus this.
 PART_OVERHEAD: Final = 16
-MINUS: Final = 45
-POINT: Final = 46
-ZERO: Final = 48
 NEGATIVE: Final = 2
 NOUGHT: Final = 3
 POSITIVE: Final = 4
@@ -77,7 +82,7 @@ def put_padded_text(target: Bytes, to: Size, source: Bytes, at: Size, end: Size)
 @cython.cfunc
 @cython.inline
 @cython.nogil
-def invert(target: Bytes, start: Size, end: Size) -> cython.void:
+def invert_bytes(target: Bytes, start: Size, end: Size) -> cython.void:
     at: Size
     for at in range(start, end):
         target[at] ^= 0xFF
@@ -135,7 +140,7 @@ def put_decimal(target: Bytes, to: Size, source: Bytes, at: Size, end: Size) -> 
         at += 1
     if negative:
         # Of two negative numbers that start alike, the shorter is the greater.
-        invert(target, magnitude, to)
+        invert_bytes(target, magnitude, to)
         target[to] = 0xFF
         to += 1
     return end_part(target, to)

@@ -5,9 +5,9 @@ from typing import Final
 import cython
 
 from aiostream_mr.inline.primitives import I64, U64, Bytes, Size
-from aiostream_mr.shuffle.inline.sortable import MINUS, POINT, ZERO, is_digit
+from aiostream_mr.inline.words import MINUS, PLUS, POINT, ZERO
+from aiostream_mr.shuffle.inline.sortable import is_digit
 
-PLUS_SIGN: Final = 43
 SMALL_E: Final = 101
 LARGEST_LONG: Final = 0x7FFFFFFFFFFFFFFF
 # Doubles hold every integer, and every power of ten, up to these.
@@ -19,7 +19,7 @@ EXACT_EXPONENTS: Final = 22
 @cython.inline
 @cython.nogil
 def skip_sign(data: Bytes, at: Size, end: Size) -> Size:
-    return at + 1 if at < end and (data[at] == MINUS or data[at] == PLUS_SIGN) else at
+    return at + 1 if at < end and (data[at] == MINUS or data[at] == PLUS) else at
 
 
 @cython.cfunc
