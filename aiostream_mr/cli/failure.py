@@ -1,6 +1,7 @@
 """Adds to a task's failure the command that replays it."""
 
 import os
+import re
 import shlex
 import sys
 from itertools import pairwise
@@ -9,6 +10,11 @@ from aiostream_mr.errors import JobError, TaskFailed
 from aiostream_mr.job import Job
 from aiostream_mr.urls import bare, is_remote, redacted
 
+_VARIABLE_FLAG = r"--?(?:cmd)?env"
+# Hadoop's properties for one variable, such as mapreduce.map.env.A=1, and for a list: A=1,B=2.
+_ONE_PROPERTY = r"(?:^|=)\s*[\w.-]+\.env\.([^=]+)="
+_LIST_PROPERTY = r"(?:^|=)\s*[\w.-]+\.(?:env|addenvironment)\s*="
+
 
 def quoted(word: str) -> str:
     """Quote for bash or zsh, on one line."""
@@ -16,6 +22,33 @@ def quoted(word: str) -> str:
         return shlex.quote(word)
     plain = {*range(32, 127)} - {*b"'\\!"}
     return "$'" + "".join(chr(b) if b in plain else f"\\x{b:02x}" for b in os.fsencode(word)) + "'"
+
+
+def _without_values(before: str, word: str) -> str | None:
+    """If the word sets variables for tasks, quote it with a reference in place of each value."""
+
+    def reference(name: str) -> str:
+        is_plain = name.isascii() and name.isidentifier()
+        return f'"${name}"' if is_plain else f'"$(printenv {quoted(name)})"'
+
+    if before == "-jobconf" and "," in word and "pipes" in sys.argv[1:4]:  # It takes a list.
+        parts = {part: _without_values(before, part) for part in word.split(",")}
+        if any(parts.values()):
+            return ",".join(hidden or quoted(redacted(part)) for part, hidden in parts.items())
+    flag = before if re.fullmatch(_VARIABLE_FLAG, before) else word.partition("=")[0]
+    if re.fullmatch(_VARIABLE_FLAG, flag):
+        found = re.match("([^=]+)=" if flag == before else "[^=]+=([^=]+)=", word)
+    elif re.match(r"--?(?:D|jobconf)", word) or re.fullmatch(r"--?(?:D|jobconf)", before):
+        found = re.search(f"{_ONE_PROPERTY}|{_LIST_PROPERTY}", word)
+    else:
+        return None
+    if not found:
+        return None
+    start = quoted(redacted(found.string[: found.end()]))
+    if found[1]:
+        return start + reference(found[1].strip())
+    names = re.findall(r"(?:^|,)\s*(\w+)=", word[found.end() :])
+    return start + ",".join(f"{name}={reference(name)}" for name in names)
 
 
 def explanation(error: JobError, job: Job) -> str:
@@ -30,11 +63,13 @@ def explanation(error: JobError, job: Job) -> str:
         for before, word in pairwise(["", *words])
         if word != "-background" and "--report" not in (before, word.partition("=")[0])
     ]
-    stdin = ", given the same stdin" if job.inputs is None else ""
-    shown = [
-        bare(word) if is_remote(word) and "," not in word else redacted(word) for word in words
-    ]
-    if shown != words:
-        stdin += ", with the credentials put back"
-    command = f"cd {quoted(os.getcwd())} && {' '.join(map(quoted, shown))}"
-    return f"{error}\n  to replay this task alone{stdin}:\n    {command}"
+    needs, shown = ["given the same stdin"] if job.inputs is None else [], []
+    for before, word in pairwise(["", *words]):
+        clean = bare(word) if is_remote(word) and "," not in word else redacted(word)
+        if hidden := _without_values(before, word):
+            needs.append("with its variables set in your shell (their values are not shown)")
+        elif clean != word:
+            needs.append("with the credentials put back")
+        shown.append(hidden or quoted(clean))
+    heading = ", ".join(["to replay this task alone", *dict.fromkeys(needs)])
+    return f"{error}\n  {heading}:\n    cd {quoted(os.getcwd())} && {' '.join(shown)}"

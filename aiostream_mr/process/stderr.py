@@ -4,23 +4,18 @@ import re
 
 from aiostream_mr.blocks import KIB
 from aiostream_mr.process.reporter_kernel import ReporterParser
-from aiostream_mr.process.shell.prelude import STAGES_MARK
+from aiostream_mr.process.shell.stages import NOTE, Note
 from aiostream_mr.process.supervision import MAX_COUNTERS, Supervision
 
 MAX_LINE_BYTES = 64 * KIB  # Of a line that has not ended yet. The rest is dropped.
 MAX_NAME_BYTES = KIB
 _MAX_WARNINGS = 3
-_MAX_PIPELINES = 1000
 _TAIL_LINES, _TAIL_BYTES, _SHOWN_LINE_LENGTH = 15, 2 * MAX_LINE_BYTES, 300
-_BROKEN_PIPE = b"BrokenPipeError: "
-_FAILED_FLUSH = b"Exception ignored"
 
 
 class StderrReader:
     def __init__(self, role: str, supervision: Supervision) -> None:
-        self.pipelines: dict[tuple[int, ...], None] = {}  # Distinct lists of statuses, in order.
-        self.broken_pipe_tracebacks = 0
-        self.broken_pipe_flushes = 0
+        self.notes: dict[Note, None] = {}  # In order.
         self._role, self._supervision = role, supervision
         self._parser: ReporterParser | None = None
         self._unfinished = b""
@@ -30,15 +25,16 @@ class StderrReader:
         self._too_many_counters = False
 
     def feed(self, data: bytes) -> None:
+        # A note may land in the middle of a program's line, which must stay whole.
+        data = re.sub(NOTE, self._take_note, self._unfinished + data)
         if self._after_cr:
             data = data.removeprefix(b"\n")
         self._after_cr = data.endswith(b"\r")
         end = data.rfind(b"\n") + 1
         end = max(end, data.rfind(b"\r", end) + 1)
         if end:
-            self._take_lines(self._unfinished + data[:end])
-            self._unfinished = b""
-        self._unfinished += data[end:]
+            self._take_lines(data[:end])
+        self._unfinished = data[end:]
         if len(self._unfinished) > MAX_LINE_BYTES:
             # The very end is kept too, since a note from bash may have begun there.
             self._unfinished = self._unfinished[: MAX_LINE_BYTES - KIB] + self._unfinished[-KIB:]
@@ -55,35 +51,20 @@ class StderrReader:
         self._supervision.on_stderr(f"aiomr: the {self._role} {problem}\n".encode())
 
     def _take_lines(self, lines: bytes) -> None:
-        if STAGES_MARK[:1] in lines:
-            lines = re.sub(re.escape(STAGES_MARK) + rb"(\d{1,3}(?: \d{1,3})*)\n", self._note, lines)
         if self._parser is None:
             self._parser = ReporterParser(self._supervision.reporter_prefix)
         ordinary, start = memoryview(bytearray(len(lines))), 0
         while start < len(lines):
             start = self._parser.sift(memoryview(lines), start, ordinary)
             if self._parser.ordinary_bytes:
-                self._take_ordinary(bytes(ordinary[: self._parser.ordinary_bytes]))
+                shown = bytes(ordinary[: self._parser.ordinary_bytes])
+                self._tail = (self._tail + shown)[-_TAIL_BYTES:]
+                self._supervision.on_stderr(shown)
             self._take_reports(self._parser, lines)
 
-    def _note(self, match: re.Match[bytes]) -> bytes:
-        if len(self.pipelines) < _MAX_PIPELINES:
-            self.pipelines[tuple(map(int, match[1].split()))] = None
-        starts_line = match.string[match.start() - 1] in b"\r\n"
-        return b"" if starts_line else b"\n"
-
-    def _take_ordinary(self, lines: bytes) -> None:
-        recent = self._tail + lines
-        at = recent.find(_BROKEN_PIPE, len(self._tail))
-        while at >= 0:
-            line_before = recent.rfind(b"\n", 0, max(at - 1, 0)) + 1
-            if recent.find(_FAILED_FLUSH, line_before, at) >= 0:
-                self.broken_pipe_flushes += 1
-            else:
-                self.broken_pipe_tracebacks += 1
-            at = recent.find(_BROKEN_PIPE, at + 1)
-        self._tail = recent[-_TAIL_BYTES:]
-        self._supervision.on_stderr(lines)
+    def _take_note(self, match: re.Match[bytes]) -> bytes:
+        self.notes[Note(*map(int, match[1].split()))] = None
+        return b""
 
     def _take_reports(self, parser: ReporterParser, lines: bytes) -> None:
         if parser.status_start >= 0:

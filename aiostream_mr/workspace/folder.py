@@ -28,8 +28,7 @@ class Workspace(NamedTuple):
 
     def command(self, program: Program, role: str) -> Command:
         words = program if isinstance(program, str) else [os.fspath(word) for word in program]
-        path = self.env.get("PATH", os.defpath)
-        return prepare(words, role, folder=self.folder, path=path, shipped=self.shipped)
+        return prepare(words, role, folder=self.folder, env=self.env, shipped=self.shipped)
 
     def bring_back_new_files(self) -> None:
         """Move what tasks made in a private folder to where they meant it to be."""

@@ -1,10 +1,9 @@
 import os
-import threading
-import time
 
 import psutil
 
-from aiostream_mr.process.program import run_program
+from aiostream_mr.flow.flow import Flow, Sink
+from aiostream_mr.process.program import output_of
 from aiostream_mr.process.shell.command import prepare
 from aiostream_mr.process.supervision import Supervision
 
@@ -14,8 +13,7 @@ def supervise(folder=".", watchdog=None, **settings):
     shown = bytearray()
     supervision = Supervision(
         folder=str(folder),
-        env=os.environ,
-        stop=threading.Event(),
+        env=dict(os.environ),
         watchdog=watchdog,
         on_stderr=shown.extend,
         **settings,
@@ -24,25 +22,21 @@ def supervise(folder=".", watchdog=None, **settings):
     return supervision
 
 
-def start(supervision, command, feed=(), **options):
-    path = os.environ["PATH"]
-    prepared = prepare(command, "mapper", folder=supervision.folder, path=path, **options)
-    return run_program(prepared, iter(feed), supervision)
+def start(task, command, source=(), **options):
+    """Return the command's output. The source is a flow, or blocks."""
+    prepared = prepare(command, "mapper", folder=task.folder, env=task.env, **options)
+    flow = source if isinstance(source, Flow) else Flow.of(iter(source), task.stop)
+    return output_of(prepared, flow, task)
 
 
-def collect(blocks):
-    return b"".join(bytes(block) for block in blocks)
+async def collect(flow):
+    output = bytearray()
+    await flow.into(Sink(output.extend))
+    return bytes(output)
 
 
-def run(supervision, command, data=b"a\nb\n", **options):
-    return collect(start(supervision, command, [memoryview(data)], **options))
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
+async def run(task, command, data=b"a\nb\n", **options):
+    return await collect(start(task, command, [memoryview(data)], **options))
 
 
 def is_gone(pid):

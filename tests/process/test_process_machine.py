@@ -4,7 +4,8 @@ import subprocess
 import sys
 
 import pytest
-from process_support import eventually, is_gone
+from process_support import is_gone
+from support import wait_until
 
 from aiostream_mr import machine
 from aiostream_mr.errors import SettingsError
@@ -15,15 +16,15 @@ ENGINE = """
 import os, subprocess, sys, time
 from aiostream_mr.process.watchdog import Watchdog
 os.chdir(sys.argv[1])
-with Watchdog("AIOMR_TEST=" + sys.argv[1]) as watchdog:
+with Watchdog(sys.argv[1]) as watchdog:
     watched = subprocess.Popen(["sleep", "60"], start_new_session=True)
-    marked = subprocess.Popen(["sleep", "60"], env={**os.environ, "AIOMR_TEST": sys.argv[1]})
-    watchdog.watch_group(watched.pid)
+    marked = subprocess.Popen(["sleep", "60"], env={**os.environ, "AIOMR_JOB": sys.argv[1]})
     for name in "scratch", "kept":
         os.makedirs(name + "/inner")
     watchdog.watch_path("scratch")
-    print(watched.pid, marked.pid, flush=True)
-    time.sleep(60)
+    with watchdog.watching_group(watched.pid):
+        print(watched.pid, marked.pid, flush=True)
+        time.sleep(60)
 """
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 
@@ -33,19 +34,19 @@ def test_the_watchdog_cleans_up_after_a_killed_engine(tmp_path):
     with subprocess.Popen([sys.executable, "-c", ENGINE, tmp_path], stdout=-1) as engine:
         watched, marked = map(int, engine.stdout.readline().split())
         engine.kill()
-    eventually(lambda: is_gone(watched) and is_gone(marked) and os.listdir(tmp_path) == ["kept"])
+    wait_until(lambda: is_gone(watched) and is_gone(marked) and os.listdir(tmp_path) == ["kept"])
 
 
 @linux_only
 def test_a_sweep_kills_only_the_exact_marker(tmp_path):
     marked, other = (
-        subprocess.Popen(["cat"], stdin=-1, stdout=-1, env={"AIOMR_TEST": f"{tmp_path}{suffix}"})
+        subprocess.Popen(["cat"], stdin=-1, stdout=-1, env={"AIOMR_JOB": f"{tmp_path}{suffix}"})
         for suffix in ("", "0")
     )
     with marked, other:
         os.write(marked.stdin.fileno(), b"x")
         marked.stdout.read(1)
-        sweep(f"AIOMR_TEST={tmp_path}")
+        sweep(str(tmp_path))
     assert (marked.returncode, other.returncode) == (-9, 0)
 
 

@@ -57,3 +57,9 @@ def test_counters_are_bounded():
 def test_an_endless_line_is_cut():
     task = read(b"x" * 5_000_000 + b"\nnext\n", 4096)
     assert len(task.shown) < 2 * MAX_LINE_BYTES and task.shown.endswith(b"x\nnext\n")
+
+
+@pytest.mark.parametrize("chunk_bytes", [1, 100])
+def test_a_note_from_bash_leaves_the_line_around_it_whole(chunk_bytes):
+    task = read(b"one \x1eaiomr-note 1 0 0 6 1 2\nline\n", chunk_bytes)
+    assert task.shown == b"one line\n"

@@ -120,6 +120,21 @@ def test_an_expansion_stays_one_word_and_shows_its_commands(source):
     assert [span for inner in word.substitutions for span in spans(text, inner)] == EXPANDED[source]
 
 
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("a <<E | b\nit's (\n E\nE\nc", ["a <<E | b", "c"]),
+        ("a <<-'E' <<F &&\n\tE\nE\nF\nc", ["a <<-'E' <<F", "c"]),
+        ("a <<E $(b\n) '\n'\n)\nE", ["a <<E $(b\n) '\n'"]),
+        ("a <<E\nno end", None),
+        ("a <<E\nx\\\nE\nb\nE", None),
+    ],
+)
+def test_here_documents_can_be_skipped(text, found):
+    pipelines = parse(text, skips_documents=True)
+    assert (pipelines and spans(text, pipelines)) == found
+
+
 @pytest.mark.parametrize("text", REFUSED)
 def test_what_is_not_understood_gives_none(text):
     assert parse(text) is None

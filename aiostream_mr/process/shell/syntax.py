@@ -1,7 +1,7 @@
 """Reads the text of a bash command into pipelines, without running or expanding any of it.
 
-It gives up rather than guess: on here-documents, extended globs, coproc, select, escapes inside
-backticks, and syntax errors. Offsets always index the text that was given to `parse`.
+It gives up rather than guess: on extended globs, coproc, select, escapes inside backticks, and
+syntax errors. Offsets always index the text that was given to `parse`.
 """
 
 import re
@@ -11,7 +11,7 @@ _END = r"(?=[ \t\n|&;()<>]|\Z)"
 _BLANKS = r"(?:[ \t]|\\\n)*(?:#[^\n]*)?"
 _CLOSER = r"\Z|\)|;[;&]|(?:then|elif|else|fi|do|done|esac|\})" + _END
 _OPENER = r"\(\(?|(?:if|while|until|for|case|function|select|coproc|in|!|\{|\[\[|\]\])" + _END
-_REDIRECTION = r"&>>?|(?:\d*|\{\w+\})(?:<<<?|[<>]&|>[>|]|<>|[<>](?!\())"
+_REDIRECTION = r"&>>?|(?:\d*|\{\w+\})(?:<<[<-]?|[<>]&|>[>|]|<>|[<>](?!\())"
 _ANSI_QUOTED = r"\$'(?:[^'\\]|\\.)*'"
 _ESCAPES = dict(zip("abefnrtv\\'\"", "\a\b\x1b\f\n\r\t\v\\'\"", strict=True))
 
@@ -21,6 +21,7 @@ class Word(NamedTuple):
     is_literal: bool  # The program gets exactly `text`.
     source: str  # As it was written.
     substitutions: list[list["Pipeline"]]  # The commands of each $( ), ` `, <( ) and >( ).
+    start: int = 0
 
 
 class Redirection(NamedTuple):
@@ -53,10 +54,13 @@ class Pipeline(NamedTuple):
     operator: str  # What follows: ";", "\n", "&&", "||", "&", or "" for nothing.
 
 
-def parse(text: str) -> list[Pipeline] | None:
-    """Return the top-level pipelines, or None if the text was not surely understood."""
+def parse(text: str, skips_documents: bool = False) -> list[Pipeline] | None:
+    """Return the top-level pipelines, or None if the text was not surely understood.
+
+    A here-document may hold commands, so it gives None unless its text may be skipped.
+    """
     try:
-        return _Reader(text, 0).commands(r"\Z", may_be_empty=True)[0]
+        return _Reader(text, 0, skips_documents).commands(r"\Z", may_be_empty=True)[0]
     except (_Unsure, RecursionError):
         return None
 
@@ -66,8 +70,9 @@ class _Unsure(Exception):
 
 
 class _Reader:
-    def __init__(self, text: str, at: int) -> None:
-        self.text, self.at = text, at
+    def __init__(self, text: str, at: int, skips_documents: bool) -> None:
+        self.text, self.at, self.skips_documents = text, at, skips_documents
+        self.documents: list[str] = []  # Patterns for those that start after the next newline.
         self.end = at  # Of the last thing taken, before the blanks and comment after it.
 
     def sees(self, pattern: str) -> re.Match[str] | None:
@@ -87,13 +92,17 @@ class _Reader:
     def skip(self, newlines: bool = False) -> None:
         end = self.end
         self.take(_BLANKS)
-        while newlines and self.take("\n"):
+        while newlines and self.token("\n"):
             self.take(_BLANKS)
         self.end = end
 
     def token(self, pattern: str, newlines: bool = False) -> str:
         self.skip(newlines)
-        return self.take(pattern)
+        found = self.take(pattern)
+        while found == "\n" and self.documents:
+            if re.search(r"\\\n.*\n?\Z", self.need(self.documents.pop(0))):
+                raise _Unsure  # Its last line may only continue the one before.
+        return found
 
     def commands(self, closer: str, may_be_empty: bool = False) -> tuple[list[Pipeline], str]:
         """Read up to the closer and past it. Return the pipelines, and the closer as found."""
@@ -133,9 +142,12 @@ class _Reader:
         parts = self.compound(keyword, words) if keyword else []
         while True:
             if operator := self.token(_REDIRECTION):
+                redirections.append(Redirection(operator, target := self.word()))
                 if operator.count("<") == 2:
-                    raise _Unsure
-                redirections.append(Redirection(operator, self.word()))
+                    if not self.skips_documents:
+                        raise _Unsure
+                    last_line = r"\t*" * operator.endswith("-") + re.escape(target.text)
+                    self.documents.append(rf"(?:[^\n]*\n)*?{last_line}(?:\n|\Z)")
             elif keyword:
                 return Compound(keyword, words, parts, redirections, start, self.end)
             elif self.at > start and self.sees(r"[\n|&;)]|\Z"):
@@ -227,20 +239,24 @@ class _Reader:
         if self.at == start or re.match(r"[\w!{}[\]]+\\\n", self.text[start : self.at]):
             raise _Unsure
         expands = re.search(r"[*?]|\[.*\]|\{.*(,|\.\.).*\}|(^|[=:])~", bare)
-        return Word(text, not expands, self.text[start : self.at], inner)
+        return Word(text, not expands, self.text[start : self.at], inner, start)
 
     def expansion(self, inner: list[list[Pipeline]], in_quotes: bool = True) -> bool:
         """Read an expansion if one starts here, and add the commands in it to `inner`."""
         if self.take(r"\$\(\("):
             inner += self.arithmetic().substitutions
         elif self.take(r"\$\(" if in_quotes else r"[$<>]\("):
+            outer, self.documents = self.documents, []
             inner.append(self.commands(r"\)", may_be_empty=True)[0])
+            self.documents += outer
         elif self.take(r"\$\{"):
             self.enclosed("}", inner)
         elif self.take(r"\$\["):
             self.enclosed("]", inner)
         elif quoted := self.take(r'`(?:[^`\\]|\\[^`\\$"])*`'):
-            reader = _Reader(self.text[: self.at - 1], self.at - len(quoted) + 1)
+            reader = _Reader(
+                self.text[: self.at - 1], self.at - len(quoted) + 1, self.skips_documents
+            )
             inner.append(reader.commands(r"\Z", may_be_empty=True)[0])
         else:
             return bool(self.take(r"\$[\w@*#?$!-]"))

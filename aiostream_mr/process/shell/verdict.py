@@ -5,10 +5,12 @@ from collections.abc import Container
 
 from aiostream_mr.errors import ProgramError
 from aiostream_mr.process.shell.command import Command
+from aiostream_mr.process.shell.stages import WHOLE
 from aiostream_mr.process.stderr import StderrReader
 
 _SHELL_SIGNAL_BASE = 128
-_PYTHON_EXCEPTION, _PYTHON_FAILED_FLUSH = 1, 120
+_NEVER_A_BROKEN_PIPE = (126, 127, 128 + signal.SIGKILL, 128 + signal.SIGSEGV)
+_SILENT_HINT = 'If status 1 only means "nothing found" here, allow it with --ok-exit-codes 1.'
 _HINTS = {
     -signal.SIGKILL: "It probably ran out of memory. Try fewer --workers or a smaller --memory.",
     126: "Status 126 usually means that a program could not be run. Is it executable?",
@@ -17,43 +19,30 @@ _HINTS = {
 
 
 def judge(command: Command, status: int, stderr: StderrReader, ok_statuses: Container[int]) -> None:
-    """Raise ProgramError if the program, or any stage of its pipelines, failed."""
+    """Raise ProgramError if the program, or a watched stage of its pipelines, failed."""
+    excused = {(WHOLE, 1)} if command.is_grep else set()
 
-    def is_fine(status: int) -> bool:
-        accepted = status in ok_statuses or _decoded(command, status) in ok_statuses
-        return accepted or status == command.no_match_status
+    def check(subject: int, status: int, where: str = "") -> None:
+        is_ok = status in ok_statuses or _decoded(command, status) in ok_statuses
+        if not is_ok and (subject, status) not in excused:
+            advice = _SILENT_HINT if status == 1 and not stderr.tail() else ""
+            raise failure_of(command, status, stderr, where, advice)
 
-    for stages in stderr.pipelines:
-        cut_off = _cut_off_stages(stages, stderr)
-        for index, stage in enumerate(stages[:-1]):
-            if stage and index not in cut_off and not is_fine(stage):
-                where = f" in stage {index + 1} of a pipeline of {len(stages)}"
-                raise failure_of(command, stage, stderr, where)
-    if not is_fine(status):
-        raise failure_of(command, status, stderr)
+    for note in stderr.notes:  # A stage's note comes after those from inside it.
+        if not note.is_excused or note.status in _NEVER_A_BROKEN_PIPE:
+            where = f" in stage {note.place} of a pipeline of {note.length}"
+            check(note.subject, note.status, where)
+        excused.add((note.heir, note.status))
+    check(WHOLE, status)
 
 
 def failure_of(
-    command: Command, status: int, stderr: StderrReader, where: str = ""
+    command: Command, status: int, stderr: StderrReader, where: str = "", advice: str = ""
 ) -> ProgramError:
     status = _decoded(command, status)
-    hint = " ".join(filter(None, (_HINTS.get(status), command.hint)))
+    hint = " ".join(filter(None, (_HINTS.get(status), command.hint, advice)))
     problem = _describe(status) + where
     return ProgramError(command.role, command.text, status, problem, stderr.tail(), hint)
-
-
-def _cut_off_stages(stages: tuple[int, ...], stderr: StderrReader) -> set[int]:
-    """Return the stages that ended only because the next one stopped reading."""
-
-    def ended_with(status: int) -> list[int]:
-        return [index for index in reversed(range(len(stages) - 1)) if stages[index] == status]
-
-    cut_off = ended_with(_SHELL_SIGNAL_BASE + signal.SIGPIPE)
-    if stderr.broken_pipe_flushes:
-        cut_off += ended_with(_PYTHON_FAILED_FLUSH)
-    # Each traceback excuses one stage, so a real failure beside it is still seen.
-    raised = ended_with(_PYTHON_FAILED_FLUSH) + ended_with(_PYTHON_EXCEPTION)
-    return {*cut_off, *raised[: stderr.broken_pipe_tracebacks]}
 
 
 def _decoded(command: Command, status: int) -> int:

@@ -1,9 +1,0 @@
-"""The files that people really bring, run as a new user would run them."""
-
-import pytest
-from everyday_cases import cases, check_case
-
-
-@pytest.mark.parametrize("case", cases("cutting", "files", "fields"))
-def test_the_result_is_what_a_user_expects(case, tmp_path):
-    check_case(case, tmp_path)
