@@ -22,5 +22,5 @@ PIPES = ("pipes", "-input", "in", "-output", "out", "-program", "/bin/false")
 )
 def test_the_replay_line_names_variables_without_their_values(here, words, shown):
     write("in", "a\n")
-    log = aiomr(*words, status=5 if words[0] == "streaming" else 1).stderr
+    log = aiomr(*words, status=1).stderr
     assert "sesame" not in log and shown in log and "values are not shown" in log

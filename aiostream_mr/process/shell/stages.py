@@ -18,8 +18,8 @@ NOTE = rb"\x1eaiomr-note((?: \d{1,9}){6})\n"
 
 # A pipe with no reader counts as readable at its writing end. Bash 3 lacks `read -t 0`.
 _PROBE = "import select, sys; sys.exit(not select.select([1], [], [], 0)[0])"
-# Descriptor 87 still reaches us where the command redirects its stderr. The trap is there because
-# `stage || ...` would turn `set -e` off inside the stage.
+# Descriptor 87 still reaches us where the command redirects its stderr. The trap reports when
+# `set -e` ends the subshell; `stage || report` would turn `set -e` off inside the stage.
 _FUNCTIONS = rf"""exec 87>&2
 __aiomr_note() {{ builtin printf '\036aiomr-note %s\n' "$1" >&87; }}
 __aiomr_is_cut_off() {{
@@ -28,12 +28,13 @@ __aiomr_is_cut_off() {{
     *) builtin read -t 0 <&1 ;;
   esac
 }}
-__aiomr_ended() {{
-  if [[ $1 == 0 ]]; then return 0; fi
-  if __aiomr_is_cut_off; then __aiomr_note "$1 1 $2"; else __aiomr_note "$1 0 $2"; fi
-}}
 __aiomr_watch() {{
-  set -- "$?" "$1"; trap "{{ __aiomr_ended \"\$?\" '$2'; }} 2>/dev/null" EXIT; return "$1"
+  set -- "$?" "$1"; __aiomr_stage=$2; trap '{{ __aiomr_report; }} 2>/dev/null' EXIT; return "$1"
+}}
+__aiomr_report() {{
+  set -- "$?" 0; trap - EXIT
+  if [[ $1 == 0 ]]; then return 0; elif __aiomr_is_cut_off; then set -- "$1" 1; fi
+  __aiomr_note "$1 $2 $__aiomr_stage"; return "$1"
 }}
 __aiomr_grep() {{
   local __aiomr_heir=$1; shift; "$@" && return; set -- "$?"
@@ -112,12 +113,13 @@ def _watched(
     if isinstance(stage, Simple) and stage.words and stage.words[0].text in ("jobs", "trap"):
         return  # In a subshell they would have nothing to list.
     subject = WHOLE + stage.end
-    # The stage sees $? and $_ as they were, and `set -x` does not show this.
+    # The stage sees $? and $_ as they were, and `set -x` does not show this. Parentheses in place
+    # of the outer braces would make bash 5.2 lose count of lines.
     watch = f"""{{ __aiomr_watch '{heir} {subject} {place} {length}' "$_" && : "$_"; }}"""
-    yield stage.start, f"( {watch} 2>/dev/null; ( "
+    yield stage.start, f"{{ {watch} 2>/dev/null; ( "
     yield from _in_stage(text, stage, subject)
     joins_stderr = re.match(r"[\s\\]*\|&", text[stage.end :])
-    yield stage.end, (" 2>&1" if joins_stderr else "") + " ); exit )"
+    yield stage.end, (" 2>&1" if joins_stderr else "") + " ); { __aiomr_report; } 2>/dev/null; }"
 
 
 def _in_stage(text: str, stage: Simple | Compound, heir: int) -> Iterator[_Insertion]:
