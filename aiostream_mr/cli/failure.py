@@ -31,20 +31,19 @@ def _without_values(before: str, word: str) -> str | None:
         is_plain = name.isascii() and name.isidentifier()
         return f'"${name}"' if is_plain else f'"$(printenv {quoted(name)})"'
 
-    if before == "-jobconf" and "," in word and "pipes" in sys.argv[1:4]:  # It takes a list.
-        parts = {part: _without_values(before, part) for part in word.split(",")}
-        if any(parts.values()):
-            return ",".join(hidden or quoted(redacted(part)) for part, hidden in parts.items())
-    flag = before if re.fullmatch(_VARIABLE_FLAG, before) else word.partition("=")[0]
-    if re.fullmatch(_VARIABLE_FLAG, flag):
-        found = re.match("([^=]+)=" if flag == before else "[^=]+=([^=]+)=", word)
+    parts = re.split(r",(?=\w+\.[\w.-]+=)", word)
+    if before == "-jobconf" and parts[1:] and "pipes" in sys.argv:  # There it takes a list.
+        if not any(hidden := [_without_values(before, part) for part in parts]):
+            return None
+        return ",".join(h or quoted(redacted(p)) for h, p in zip(hidden, parts, strict=True))
+    found = re.match(_VARIABLE_FLAG + "=([^=]+)=", word)
+    if re.fullmatch(_VARIABLE_FLAG, before):
+        found = re.match("([^=]+)=", word)
     elif re.match(r"--?(?:D|jobconf)", word) or re.fullmatch(r"--?(?:D|jobconf)", before):
         found = re.search(f"{_ONE_PROPERTY}|{_LIST_PROPERTY}", word)
-    else:
-        return None
     if not found:
         return None
-    start = quoted(redacted(found.string[: found.end()]))
+    start = quoted(redacted(word[: found.end()]))
     if found[1]:
         return start + reference(found[1].strip())
     names = re.findall(r"(?:^|,)\s*(\w+)=", word[found.end() :])

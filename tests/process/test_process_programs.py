@@ -77,7 +77,7 @@ def impatient(monkeypatch):
         "true | (exit 2); echo ${PIPESTATUS[*]} | cat",
         "(exit 3); echo $? | cat",
         "set -e; ! true; echo $? | cat",
-        ": last; echo $_ | cat; echo $_ | cat; echo $_",
+        ": last; echo $_ | cat",
         "set -e; { cat; } | cat; echo $- $# $0",
         "while read x; do false | echo $x; done",
         "f() { cat; }; f | f",

@@ -17,7 +17,7 @@ PIPES = ("pipes", "-input", "in", "-output", "out", "-program", "/bin/false")
         ((*STREAMING, "-Dmapreduce.map.env.KEY=sesame"), '.env.KEY="$KEY" '),
         ((*STREAMING, "-D", "mapred.child.env=A=sesame, B=x,sesame"), '.env=A="$A",B="$B" '),
         ((*STREAMING, "--jobconf=mapreduce.map.env=A=sesame"), '.env=A="$A" '),
-        ((*PIPES, "-jobconf", "a=1,mapreduce.map.env=A=sesame,b=2"), '.env=A="$A",b=2 '),
+        ((*PIPES, "-jobconf", "a=1,mapreduce.map.env=A=sesame,b.c=2"), '.env=A="$A",b.c=2 '),
     ],
 )
 def test_the_replay_line_names_variables_without_their_values(here, words, shown):

@@ -12,17 +12,14 @@ from aiostream_mr.process.shell.scripts import Finder
 from aiostream_mr.process.shell.stages import has_fallback, instrumented, is_grep
 from aiostream_mr.process.shell.syntax import Pipeline, Simple, parse
 
-_KEYWORDS = (
+_KEYWORDS_AND_BUILTINS = (
     "! [[ ]] { } case coproc do done elif else esac fi for function if in select then time until "
-    "while"
+    "while . : [ alias bg bind break builtin caller cd command compgen complete compopt continue "
+    "declare dirs disown echo enable eval exec exit export false fc fg getopts hash help history "
+    "jobs kill let local logout mapfile popd printf pushd pwd read readarray readonly return set "
+    "shift shopt source suspend test times trap true type typeset ulimit umask unalias unset wait "
 )
-_BUILTINS = (
-    ". : [ alias bg bind break builtin caller cd command compgen complete compopt continue declare "
-    "dirs disown echo enable eval exec exit export false fc fg getopts hash help history jobs kill "
-    "let local logout mapfile popd printf pushd pwd read readarray readonly return set shift shopt "
-    "source suspend test times trap true type typeset ulimit umask unalias unset wait"
-)
-_BASH_WORDS = frozenset(_KEYWORDS.split() + _BUILTINS.split())
+_BASH_WORDS = frozenset(_KEYWORDS_AND_BUILTINS.split())
 
 
 class Command(NamedTuple):
