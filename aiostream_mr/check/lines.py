@@ -16,15 +16,16 @@ from aiostream_mr.formats.lines import whole_lines
 from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.cutting.boundaries import Boundaries
 from aiostream_mr.input.finding import find_inputs
-from aiostream_mr.input.formats.bson import Stretch
-from aiostream_mr.input.formats.lines import line_format
+from aiostream_mr.input.formats.base import Stretch
+from aiostream_mr.input.formats.registry import input_format
 from aiostream_mr.input.headers import Headers
 from aiostream_mr.input.options import ReadOptions
 from aiostream_mr.input.pieces import Piece, Split, Stream
 from aiostream_mr.input.raw import read_raw
+from aiostream_mr.input.records import TextRecords
 from aiostream_mr.input.sizes import Sizing
 from aiostream_mr.input.splits import readable_files
-from aiostream_mr.input.stream_text import TextRecords, Unpacking, opened_files
+from aiostream_mr.input.stream_text import Unpacking, opened_files
 from aiostream_mr.job import Job
 from aiostream_mr.lines.protocol import LineProtocol, is_csv_by_name
 from aiostream_mr.shuffle.ordering import Fields
@@ -92,7 +93,7 @@ class LineSubject(Subject):
                 yield from self._text_records(file, records)
                 return
             stretches = iter([Stretch(file, 0, records.rest())])
-            lines = line_format(split.options.input_format).as_lines(stretches)
+            lines = input_format(split.options.input_format).as_lines(stretches)
             for block in whole_lines(in_memory(lines), lambda: None):
                 yield from self.records_in(bytes(block))
 

@@ -12,8 +12,7 @@ from aiostream_mr.hadoop.settings import Builtin, Settings
 from aiostream_mr.hadoop.streaming import job_input
 from aiostream_mr.hadoop.streaming.protocol import HadoopProtocol
 from aiostream_mr.input.contents import Planning
-from aiostream_mr.input.cutting.cuts import Aim
-from aiostream_mr.input.formats.pairs import InputFormat
+from aiostream_mr.input.formats.base import InputFormat
 from aiostream_mr.input.pieces import Piece
 from aiostream_mr.job import Job
 from aiostream_mr.storage.files import InputFile
@@ -31,7 +30,7 @@ FIXES = {
 }
 
 
-class SampledInput:
+class SampledInput(InputFormat):
     """An input format whose files end where the sample does."""
 
     def __init__(self, sample: Sample, real: InputFormat) -> None:
@@ -39,9 +38,6 @@ class SampledInput:
 
     def types(self, file: InputFile) -> Types:
         return self._real.types(file)
-
-    def cut(self, file: InputFile, aim: Aim) -> list[Piece]:
-        return [Piece(file, 0, None)]
 
     def read(self, piece: Piece, stop: threading.Event, whole: object = None) -> Pairs:
         return Pairs(self._sample.read(piece), self.types(piece.file))

@@ -7,7 +7,8 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple, TypeAlias
 
 from aiostream_mr.blocks import MIB, Blocks
-from aiostream_mr.input.pieces import Header, Piece, Split
+from aiostream_mr.input.headers import Header
+from aiostream_mr.input.pieces import Piece, Split
 from aiostream_mr.storage.files import InputFile
 
 DEFAULT_RECORDS = 2000

@@ -23,7 +23,8 @@ from aiostream_mr.engine.task import TaskSpec
 from aiostream_mr.errors import JobError, MachineError, SettingsError
 from aiostream_mr.flow.steps import offload_waiting, offloaded
 from aiostream_mr.input.contents import is_archive
-from aiostream_mr.input.pieces import Header, Piece, Split, Stream
+from aiostream_mr.input.headers import Header
+from aiostream_mr.input.pieces import Piece, Split, Stream
 from aiostream_mr.job import MIN_MEMORY_BYTES, Job
 from aiostream_mr.lines.protocol import protocol_for
 from aiostream_mr.output.choice import open_output

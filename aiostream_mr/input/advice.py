@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from aiostream_mr.errors import JobError
 from aiostream_mr.input.contents import is_archive
-from aiostream_mr.input.cutting.layout import Layout, layout_of, take_sample
+from aiostream_mr.input.cutting.layout import Layout, layout_of
 from aiostream_mr.input.finding import find_inputs
 from aiostream_mr.input.options import ReadOptions
-from aiostream_mr.input.text import open_text
+from aiostream_mr.input.text import sample_of
 from aiostream_mr.job import Job
 
 
@@ -22,8 +22,7 @@ def natural_layout(job: Job, name: str) -> Layout | None:
         if not (others or file.size is None or is_archive(file)):
             if not options.is_text:
                 return Layout("positions" if options.positions else "")
-            with open_text(file, options, threading.Event()) as records:
-                sample = take_sample(records.peek, options)
+            sample = sample_of(file, options, threading.Event())
             header = sample[: sample.find(b"\n") + 1] if options.header else b""
             return layout_of(sample[len(header) :], name, options, header)
     return None

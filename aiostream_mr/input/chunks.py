@@ -3,20 +3,24 @@
 import sys
 import threading
 from collections.abc import Callable, Generator
+from typing import TYPE_CHECKING
 
 from aiostream_mr.blocks import MIB, Feed, FileBlock, data_of, in_memory
 from aiostream_mr.errors import Stopped
-from aiostream_mr.input.cutting.layout import Layout, why_whole
 from aiostream_mr.input.headers import later_header
 from aiostream_mr.input.options import ReadOptions
 from aiostream_mr.input.pieces import Piece, Split, Stream
 from aiostream_mr.input.raw import read_raw
+from aiostream_mr.input.records import Records, TextRecords
+from aiostream_mr.input.sizes import COSTLY_BYTES
 from aiostream_mr.input.spool import Spool
-from aiostream_mr.input.stream_text import Records, TextRecords, Unpacking, opened_files
+from aiostream_mr.input.stream_text import Unpacking, opened_files
+
+if TYPE_CHECKING:
+    from aiostream_mr.input.cutting.layout import Layout
 
 MIN_CHUNK_BYTES = 4 * MIB
 MAX_CHUNK_BYTES = 64 * MIB
-COSTLY_BYTES = 2 * MIN_CHUNK_BYTES  # Keeping more than this whole is worth a notice.
 
 
 class Chunker:
@@ -101,12 +105,14 @@ class Chunker:
         return taken
 
     @property
-    def _whole_layout(self) -> Layout | None:
+    def _whole_layout(self) -> "Layout | None":
         layout = self._records.layout if isinstance(self._records, TextRecords) else None
         return layout if layout and layout.stays_whole else None
 
     def _explain(self, name: str, options: ReadOptions) -> None:
         if (layout := self._whole_layout) and self._stream.chunk_bytes != sys.maxsize:
+            from aiostream_mr.input.cutting.layout import why_whole
+
             self._has_explained = True
             self._notice(why_whole(name, layout, options))
 

@@ -5,7 +5,7 @@ import re
 import threading
 from itertools import chain
 
-from aiostream_mr.blocks import Blocks, Feed, data_of, in_memory, part_of
+from aiostream_mr.blocks import KIB, Blocks, Feed, data_of, in_memory, part_of
 from aiostream_mr.errors import InputError, Stopped
 from aiostream_mr.formats.codecs.registry import CODECS, Codec, CodecError, codec_for
 from aiostream_mr.formats.codecs.signatures import (
@@ -26,6 +26,7 @@ from aiostream_mr.formats.line_ends import (
 from aiostream_mr.input.options import ReadOptions
 from aiostream_mr.storage.files import InputFile
 
+SAMPLE_BYTES = 64 * KIB  # How much text a layout is judged from, at least.
 MOST_LAYERS = 4  # Of compression, one inside another.
 # Web archives, Redis's protocol, and messages with HTTP's headers.
 _STATES_LENGTHS = rb"(?im)\A(WARC/\d|filedesc://|\*\d+\r\n\$\d+\r\n)|^Content-Length: *\d+\r$"

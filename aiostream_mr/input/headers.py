@@ -4,14 +4,20 @@ import os
 import re
 import threading
 from collections import Counter
+from typing import NamedTuple
 
 from aiostream_mr.blocks import MIB, Blocks
 from aiostream_mr.errors import InputError
-from aiostream_mr.input.cutting import tables
-from aiostream_mr.input.cutting.layout import MAX_HEADER_BYTES
 from aiostream_mr.input.options import ReadOptions
-from aiostream_mr.input.pieces import Header
 from aiostream_mr.storage.files import InputFile
+
+
+class Header(NamedTuple):
+    """What --header means for one piece."""
+
+    skipped_bytes: int = 0  # Dropped from the start of the piece's text.
+    text: bytes = b""  # Put in their place.
+    is_repeat: bool = False  # An earlier piece has the same, so the output for it must not count.
 
 
 class Headers:
@@ -45,6 +51,8 @@ class Headers:
 
     def _header_of(self, file: InputFile, sample: bytes, options: ReadOptions) -> tuple[bytes, int]:
         """Return the header, and how much of the sample that is."""
+        from aiostream_mr.input.cutting.layout import MAX_HEADER_BYTES
+
         folder, name = os.path.split(file.path)
         part = re.match(r"part-(\d{5,})", name)
         # Of the parts that a sort has written, only the first has the header.
@@ -59,6 +67,8 @@ class Headers:
         return text, len(text)
 
     def _add_separator(self, name: str, sample: bytes) -> None:
+        from aiostream_mr.input.cutting import tables
+
         table = tables.csv_table(sample[tables.comment_bytes(sample) :], None)
         if table.width == 1:
             return
@@ -76,6 +86,8 @@ def later_header(first: Header, options: ReadOptions) -> Header:
 
 
 def _header_bytes(sample: bytes, options: ReadOptions) -> int:
+    from aiostream_mr.input.cutting import tables
+
     if options.has_lines:
         is_csv = options.input_format == "csv"
         named = options.separator if options.sorts_csv else None

@@ -3,16 +3,34 @@
 import os
 import re
 import warnings
-from typing import NamedTuple
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 from aiostream_mr.errors import InputError, SettingsError
 from aiostream_mr.formats.codecs.registry import plain_name
-from aiostream_mr.input.cutting.positions import Positions, positions_in
-from aiostream_mr.job import Job
+from aiostream_mr.job import Job, Program
 from aiostream_mr.references import PREFIX as FUNCTION_PREFIX
 from aiostream_mr.storage.files import InputFile
 
+if TYPE_CHECKING:
+    from aiostream_mr.input.cutting.positions import Positions
+
 TEXT_FORMATS = ("text", "csv", "keyvalue", "nline")
+
+
+class MapperCommand:
+    """It is parsed only if a file is large enough to cut, since that would slow every start."""
+
+    def __init__(self, command: Program, folder: str) -> None:
+        self._command = command if isinstance(command, str) else [os.fspath(w) for w in command]
+        self._folder = folder
+
+    @cached_property
+    def positions(self) -> "Positions | None":
+        from aiostream_mr.input.cutting.positions import positions_in
+
+        return positions_in(self._command, self._folder)
 
 
 class ReadOptions(NamedTuple):
@@ -27,17 +45,17 @@ class ReadOptions(NamedTuple):
     has_reducer: bool = False
     is_map_only: bool = False
     has_split_size: bool = False
-    positions: Positions | None = None  # How the mapper depends on those of its lines.
+    command: MapperCommand | None = None
 
     @classmethod
     def of(cls, job: Job, folder: str) -> "ReadOptions":
         """The folder is where the mapper runs."""
-        if job.input_format not in ("text", "csv"):
-            from aiostream_mr.input.formats.lines import line_format
-
-            line_format(str(job.input_format))
+        if job.input_format != "text":
+            _check_format(str(job.input_format))
         if job.encoding:
             _check_encoding(job.encoding)
+        mapper = None if callable(job.mapper) else job.mapper
+        is_function = str(mapper).startswith(FUNCTION_PREFIX)
         return cls(
             str(job.input_format),
             job.encoding,
@@ -50,25 +68,20 @@ class ReadOptions(NamedTuple):
             job.reducer is not None,
             job.reducers == 0,
             isinstance(job.split_bytes, int),
-            _positions(job, folder),
+            None if mapper is None or is_function else MapperCommand(mapper, folder),
         )
 
     def for_resume(self) -> "ReadOptions":
         """Leave out what cannot change a map task's output, given its split."""
-        return self._replace(has_reducer=False, has_split_size=False)
-
-    def for_file(self, file: InputFile) -> "ReadOptions":
-        """Settle the format, where the file decides that."""
-        if self.input_format != "auto":
-            if self.input_format == "text" and not self.delimiter and is_named_bson(file):
-                raise InputError(file.name, "is BSON, not text; add --input-format bson")
-            return self
-        from aiostream_mr.input.formats.lines import format_shown_by
-
-        return self._replace(input_format=format_shown_by(file))
+        return self._replace(has_reducer=False, has_split_size=False, command=None)
 
     def reads_csv(self, name: str) -> bool:
         return self.input_format == "csv" or plain_name(name).endswith(".csv")
+
+    @property
+    def positions(self) -> "Positions | None":
+        """How the mapper depends on the positions of its lines."""
+        return self.command.positions if self.command else None
 
     @property
     def is_text(self) -> bool:
@@ -106,12 +119,29 @@ def is_dump_metadata(file: InputFile) -> bool:
     return plain_name(file.path).endswith((".metadata.json", "/prelude.json"))
 
 
-def _positions(job: Job, folder: str) -> Positions | None:
-    mapper = job.mapper
-    if mapper is None or callable(mapper) or str(mapper).startswith(FUNCTION_PREFIX):
-        return None
-    command = mapper if isinstance(mapper, str) else [os.fspath(word) for word in mapper]
-    return positions_in(command, folder)
+def without_metadata(files: Sequence[InputFile]) -> list[InputFile]:
+    kept = [file for file in files if not is_dump_metadata(file)]
+    if files and not kept:
+        raise InputError(files[0].name, "is a dump's metadata, and there is no BSON file with it")
+    return kept
+
+
+def require_pymongo() -> None:
+    from importlib.util import find_spec
+
+    if not find_spec("pymongo"):
+        raise SettingsError("reading BSON needs the bson extra: pip install 'aiostream-mr[bson]'")
+
+
+def _check_format(spec: str) -> None:
+    with_argument = r"keyvalue(:.+)?|nline:[1-9][0-9]{0,17}|xml:([\w:.-]+|[^,]+,[^,]+)"
+    if not re.fullmatch(f"(?s)csv|raw|bson|sequence|typedbytes|auto|{with_argument}", spec):
+        raise SettingsError(
+            "--input-format must be text, csv, raw, bson, sequence, typedbytes, auto, "
+            f"keyvalue[:SEP], nline:N, xml:TAG or xml:BEGIN,END, not {spec!r}"
+        )
+    if spec == "bson":
+        require_pymongo()
 
 
 def _check_encoding(encoding: str) -> None:

@@ -1,21 +1,17 @@
 """What a map task reads, as plain values."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
+from aiostream_mr.input.headers import Header, Headers
 from aiostream_mr.input.options import ReadOptions
 from aiostream_mr.storage.files import InputFile
 
 if TYPE_CHECKING:
-    from aiostream_mr.input.headers import Headers
     from aiostream_mr.input.spool import Spool
 
 
-class Header(NamedTuple):
-    """What --header means for one piece."""
-
-    skipped_bytes: int = 0  # Dropped from the start of the piece's text.
-    text: bytes = b""  # Put in their place.
-    is_repeat: bool = False  # An earlier piece has the same, so the output for it must not count.
+Aim: TypeAlias = Callable[[int], int]  # From where a piece starts to about where it should end.
 
 
 class Piece(NamedTuple):
@@ -48,7 +44,7 @@ class Stream(NamedTuple):
     options: ReadOptions
     chunk_bytes: int | None = None  # None lets the sizes follow the data.
     header: Header | None = None  # None until it has been read.
-    headers: "Headers | None" = None
+    headers: Headers | None = None
     packs_members: bool = False
 
     @property

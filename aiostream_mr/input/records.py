@@ -1,13 +1,30 @@
 """Hands out a feed in runs of whole records."""
 
 from collections import deque
+from typing import TYPE_CHECKING, Protocol
 
 from aiostream_mr.blocks import KIB, MIB, Feed, FileBlock, data_of, part_of
-from aiostream_mr.input.cutting.boundaries import Boundaries, Search
+from aiostream_mr.input.decoding import SAMPLE_BYTES
+from aiostream_mr.input.options import ReadOptions
+
+if TYPE_CHECKING:
+    from aiostream_mr.input.cutting.boundaries import Boundaries, Search
+    from aiostream_mr.input.cutting.layout import Layout
 
 # How far to look for the kind of place that a file is best cut at, if any line end may do.
 LEAST_REACH, MOST_REACH = 64 * KIB, MIB
 CONTEXT_LINES = 4  # A search looks at no more than these at once.
+
+
+class Records(Protocol):
+    """One file's records, in any format."""
+
+    def at_end(self) -> bool: ...
+
+    def take(self, least: int) -> Feed:
+        """Yield up to the first place to cut that is at least this many bytes ahead."""
+
+    def rest(self) -> Feed: ...
 
 
 class RecordReader:
@@ -36,7 +53,7 @@ class RecordReader:
             yield from part_of(block, 0, size)
             size -= len(data_of(block))
 
-    def take(self, least: int, boundaries: Boundaries, usual: int = 0) -> Feed:
+    def take(self, least: int, boundaries: "Boundaries", usual: int = 0) -> Feed:
         """Yield up to the first place to cut that is at least this many bytes ahead.
 
         usual is the size of a split, if that is not least.
@@ -58,7 +75,7 @@ class RecordReader:
         while block := self._next_block():
             yield block
 
-    def _up_to_start(self, search: Search, reach: int | None) -> Feed:
+    def _up_to_start(self, search: "Search", reach: int | None) -> Feed:
         """Yield all before the LF that precedes a record's start, or give up after reach bytes."""
         held, passed = b"", 0
         while (reach is None or passed < reach) and (block := self._next_block()):
@@ -80,6 +97,51 @@ class RecordReader:
 
     def _put_back(self, block: memoryview | FileBlock, start: int = 0) -> None:
         self._unread.extendleft(part_of(block, start))
+
+
+class TextRecords:
+    """The sample is taken as its bytes pass, so that a slow producer's lines are not held up."""
+
+    def __init__(self, text: Feed, name: str = "", options: ReadOptions | None = None) -> None:
+        """With no options, each line is known to be a record."""
+        self.reader, self._name, self._options = RecordReader(text), name, options
+        self.at_end, self.rest = self.reader.at_end, self.reader.rest
+        self.header = b""
+        self.layout: Layout | None = None
+
+    def take(self, least: int) -> Feed:
+        if self.layout is None:
+            seen = bytearray()
+            for block in self.reader.take_bytes(min(least - 1, SAMPLE_BYTES)):
+                seen += data_of(block)
+                yield block
+            if self.at_end():  # With nothing left to cut, the layout does not matter.
+                return
+            least -= len(seen)
+            self.settle(bytes(seen))
+        if self.layout and self.layout.stays_whole:
+            yield from self.rest()
+        else:
+            yield from self.reader.take(least, self._boundaries)
+
+    def settle(self, seen: bytes = b"") -> "Layout":
+        """Decide the layout from the bytes that have been taken, and those that follow."""
+        from aiostream_mr.input.cutting.boundaries import Boundaries
+        from aiostream_mr.input.cutting.layout import Layout, layout_of, needs_sample
+
+        self.layout = Layout()
+        if options := self._options:
+            sample = self.sample(seen) if needs_sample(options) else seen
+            self.layout = layout_of(sample, self._name, options, self.header)
+        self._boundaries = Boundaries(self.layout)
+        self._boundaries.skip(memoryview(seen))
+        return self.layout
+
+    def sample(self, seen: bytes = b"") -> bytes:
+        from aiostream_mr.input.cutting.layout import take_sample
+
+        assert self._options is not None
+        return take_sample(lambda size: seen + self.reader.peek(size - len(seen)), self._options)
 
 
 def _context_start(window: bytes) -> int:

@@ -1,14 +1,13 @@
 """How large splits should be."""
 
 from bisect import bisect_right
-from collections.abc import Callable
 from heapq import heapreplace
 from itertools import accumulate
 from typing import Literal, NamedTuple, TypeAlias
 
 from aiostream_mr.blocks import KIB, MIB
 from aiostream_mr.input.contents import decoded_bytes
-from aiostream_mr.input.pieces import Piece, Split, Stream
+from aiostream_mr.input.pieces import Aim, Piece, Split, Stream
 from aiostream_mr.storage.files import InputFile
 
 SplitBytes: TypeAlias = int | Literal["auto"] | None
@@ -21,6 +20,8 @@ STEADY_SPLITS, MAX_STEADY_BYTES = 8, 128 * MIB
 STEADY_BYTES = 16 * MIB  # For pipes and packs, which have no size to go by.
 OPENING_BYTES = 4 * KIB  # What opening a file costs, as bytes of input.
 TOLERATED_OVERRUN = 1.15  # Past its fair share by this factor, a worker holds the others up.
+COSTLY_BYTES = 8 * MIB  # Keeping more than this whole is worth a notice.
+LAST_SPLIT_SLACK = 1.1  # As in Hadoop.
 
 
 class Sizing(NamedTuple):
@@ -56,9 +57,7 @@ def auto_cuts(total: int, workers: int) -> list[int]:
     return list(accumulate(sizes))
 
 
-def aim_at(
-    fixed_size: int | None, cuts: list[int], position: int, size: int
-) -> Callable[[int], int]:
+def aim_at(fixed_size: int | None, cuts: list[int], position: int, size: int) -> Aim:
     """Say where a file's splits should end. cuts and position count through all the inputs."""
     sliver = MIN_SPLIT_BYTES // 2
 
@@ -73,7 +72,7 @@ def aim_at(
 
 
 class Loads:
-    """Deals files that cannot be cut to imaginary workers, to see which would finish late."""
+    """Assigns files that cannot be cut to imaginary workers, to see which would finish late."""
 
     def __init__(self, total: int, workers: int) -> None:
         self._loads = [0] * workers
@@ -86,13 +85,13 @@ class Loads:
         return fits
 
 
-def pack_size(total: int, file_count: int, workers: int) -> int:
-    share = (total + file_count * OPENING_BYTES) // (2 * workers) + 1
-    return max(MIB, min(share, MAX_SPLIT_BYTES))
-
-
-def packed(plan: list[Split | Stream], pack_bytes: int) -> list[Split | Stream]:
-    """Join neighbouring small files that are read alike, until each pack has pack_bytes."""
+def packed(
+    plan: list[Split | Stream], sizing: Sizing, sizes: list[int], workers: int
+) -> list[Split | Stream]:
+    """Join neighbouring small files that are read alike. sizes are those of all the files."""
+    share = (sum(sizes) + len(sizes) * OPENING_BYTES) // (2 * workers) + 1
+    usual = STEADY_BYTES if sizing.is_steady else max(MIB, min(share, MAX_SPLIT_BYTES))
+    pack_bytes = sizing.fixed_bytes or usual
     groups: list[tuple[Split | Stream, list[Piece]]] = []
     room = 0
     for item in plan:

@@ -5,8 +5,9 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import closing
 
+from aiostream_mr.errors import InputError
 from aiostream_mr.formats.codecs.registry import codec_for
-from aiostream_mr.input.chunks import COSTLY_BYTES
+from aiostream_mr.formats.line_ends import CR
 from aiostream_mr.input.contents import (
     LEAST_THREADS,
     BadFiles,
@@ -17,27 +18,24 @@ from aiostream_mr.input.contents import (
     is_archive,
     is_plain,
 )
-from aiostream_mr.input.cutting.cuts import Aim, cut_at_delimiters, cut_text, pieces_from
-from aiostream_mr.input.cutting.layout import Layout, layout_of, take_sample, why_whole
 from aiostream_mr.input.decoding import states_lengths
-from aiostream_mr.input.headers import Headers, later_header
-from aiostream_mr.input.options import ReadOptions
-from aiostream_mr.input.pieces import Header, Piece, Split, Stream
+from aiostream_mr.input.formats.registry import input_format, options_for
+from aiostream_mr.input.headers import Header, Headers, later_header
+from aiostream_mr.input.options import ReadOptions, is_named_bson, without_metadata
+from aiostream_mr.input.pieces import Aim, Piece, Split, Stream
 from aiostream_mr.input.raw import read_raw
 from aiostream_mr.input.sizes import (
+    COSTLY_BYTES,
     MIN_SPLIT_BYTES,
-    STEADY_BYTES,
     TOLERATED_OVERRUN,
     Loads,
     Sizing,
     aim_at,
     auto_cuts,
-    pack_size,
     packed,
     steady_size,
 )
-from aiostream_mr.input.stream_text import Unpacking, opened_files
-from aiostream_mr.input.text import open_text
+from aiostream_mr.input.text import sample_of
 from aiostream_mr.storage.files import InputFile
 
 SAMPLED_AT_ONCE = 64  # Files.
@@ -55,15 +53,16 @@ def readable_files(
         return list(files)
     bad_files = BadFiles(allowed_bad, planning)
     files = examined(files, sizing.fixed_bytes or MIN_SPLIT_BYTES, bad_files, planning)
-    if options.input_format not in ("text", "csv"):
-        from aiostream_mr.input.formats.lines import data_files
-
-        files = data_files(files, options)
+    is_dump = options.input_format == "auto" and any(map(is_named_bson, files))
+    if is_dump or options.input_format == "bson":
+        files = without_metadata(files)
 
     def read(file: InputFile) -> None:
         if is_plain(file) and options.is_text and options.has_lines and not options.encoding:
-            sample_of(file, options, planning)  # Past its start, such a file cannot be wrong.
+            sample_of(file, options, planning.stop)  # Nothing past its start can be wrong.
             return
+        from aiostream_mr.input.stream_text import Unpacking, opened_files
+
         stream = Stream(file, options._replace(header=False), header=Header())
         unpacking = Unpacking(planning.new_path, lambda text: None, planning.stop)
         with closing(read_raw(Piece(file), planning.stop)) as raw:
@@ -71,11 +70,6 @@ def readable_files(
                 deque(records.rest(), maxlen=0)
 
     return bad_files.sound(files, read)
-
-
-def sample_of(file: InputFile, options: ReadOptions, planning: Planning) -> bytes:
-    with open_text(file, options, planning.stop) as records:
-        return take_sample(records.peek, options)
 
 
 class Planner:
@@ -87,7 +81,8 @@ class Planner:
 
     def plan(self, inputs: Sequence[tuple[InputFile, ReadOptions]]) -> list[Split | Stream]:
         sizing, workers = self._sizing, self._planning.workers
-        self._total = sum(decoded_bytes(file) for file, _ in inputs)
+        sizes = [decoded_bytes(file) for file, _ in inputs]
+        self._total = sum(sizes)
         self._loads = Loads(self._total, workers)
         cuts, position, plan = auto_cuts(self._total, workers), 0, list[Split | Stream]()
         for first in range(0, len(inputs), SAMPLED_AT_ONCE):
@@ -96,12 +91,10 @@ class Planner:
             for file, options in some:
                 size = sizing.fixed_bytes or (steady_size(file) if sizing.is_steady else None)
                 aim = aim_at(size, cuts, position, file.size or 0)
-                plan += self._plan_file(file, options.for_file(file), size, aim, samples.get(file))
+                settled = options_for(file, options)
+                plan += self._plan_file(file, settled, size, aim, samples.get(file))
                 position += decoded_bytes(file)
-        if not sizing.packs:
-            return plan
-        usual = STEADY_BYTES if sizing.is_steady else pack_size(self._total, len(inputs), workers)
-        return packed(plan, sizing.fixed_bytes or usual)
+        return packed(plan, sizing, sizes, workers) if sizing.packs else plan
 
     def _samples_for_headers(
         self, inputs: Sequence[tuple[InputFile, ReadOptions]]
@@ -114,7 +107,7 @@ class Planner:
         }
         files = list(wanted)
         samples = in_threads(
-            lambda file: sample_of(file, wanted[file], self._planning), files, LEAST_THREADS
+            lambda file: sample_of(file, wanted[file], self._planning.stop), files, LEAST_THREADS
         )
         return dict(zip(files, samples, strict=True))
 
@@ -132,9 +125,12 @@ class Planner:
         whole = [Split((Piece(file, header=header or Header()),), options)]
         stream = Stream(file, options, sys.maxsize if is_uncut else size, header, self._headers)
         if format_name == "nline":
-            from aiostream_mr.input.formats.lines import nline_pieces
+            from aiostream_mr.input.formats.text import cut_by_lines
 
-            return [Split((piece,), options) for piece in nline_pieces(file, options)]
+            if file.size is None or file.packing or file.member:
+                raise InputError(file.name, "--input-format nline needs a plain, regular file")
+            lines = int(options.input_format.partition(":")[2])
+            return [Split((piece,), options) for piece in cut_by_lines(file, lines, CR)]
         if not options.is_text and options.positions and not options.has_split_size:
             is_uncut, stream = True, stream._replace(chunk_bytes=sys.maxsize)
         if file.size is None or (is_archive(file) and format_name != "raw"):
@@ -145,9 +141,7 @@ class Planner:
         if options.is_text:
             pieces = self._cut_text(file, options, aim, header or Header(), sample)
         else:
-            from aiostream_mr.input.formats.lines import line_format
-
-            pieces = line_format(options.input_format).cut(file, options, aim)
+            pieces = input_format(options.input_format).try_cut(file, options, aim)
         return [stream] if pieces is None else [Split((piece,), options) for piece in pieces]
 
     def _is_worth_cutting(self, file: InputFile, options: ReadOptions, aim: Aim) -> bool:
@@ -164,12 +158,19 @@ class Planner:
         self, file: InputFile, options: ReadOptions, aim: Aim, header: Header, sample: bytes | None
     ) -> list[Piece] | None:
         """Return None for a file that can be read only from its start."""
+        from aiostream_mr.input.cutting.cuts import cut_at_delimiters, cut_text, pieces_from
+        from aiostream_mr.input.cutting.layout import layout_of, why_whole
+
         if sample is None:
-            sample = sample_of(file, options, self._planning)
+            sample = sample_of(file, options, self._planning.stop)
         own_header, body = sample[: header.skipped_bytes], sample[header.skipped_bytes :]
         layout = layout_of(body, file.name, options, header.text or own_header)
         if layout.stays_whole:
-            self._explain(file, layout, options)
+            fair_share = self._total / self._planning.workers * TOLERATED_OVERRUN
+            is_costly = decoded_bytes(file) > max(COSTLY_BYTES, fair_share)
+            if is_costly and layout.stays_whole not in self._explained:
+                self._explained.add(layout.stays_whole)
+                self._planning.notice(why_whole(file.name, layout, options))
             return [Piece(file, header=header)]
         if not is_plain(file) or options.encoding or states_lengths(sample):
             return None
@@ -184,10 +185,3 @@ class Planner:
         first, *others = pieces_from(file, starts)
         later = later_header(header, options)
         return [first._replace(header=header), *(piece._replace(header=later) for piece in others)]
-
-    def _explain(self, file: InputFile, layout: Layout, options: ReadOptions) -> None:
-        fair_share = self._total / self._planning.workers * TOLERATED_OVERRUN
-        is_costly = decoded_bytes(file) > max(COSTLY_BYTES, fair_share)
-        if is_costly and layout.stays_whole not in self._explained:
-            self._explained.add(layout.stays_whole)
-            self._planning.notice(why_whole(file.name, layout, options))

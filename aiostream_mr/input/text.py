@@ -1,8 +1,7 @@
 """Reads the splits of a text input."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 from aiostream_mr.blocks import Feed
 from aiostream_mr.formats.lines import coalesced
@@ -10,7 +9,7 @@ from aiostream_mr.input.decoding import decompressed, lf_ended, text_of
 from aiostream_mr.input.options import ReadOptions
 from aiostream_mr.input.pieces import Piece, Split
 from aiostream_mr.input.raw import read_raw
-from aiostream_mr.input.records import RecordReader
+from aiostream_mr.input.records import RecordReader, TextRecords
 from aiostream_mr.storage.files import InputFile
 
 
@@ -28,21 +27,20 @@ def read_piece(piece: Piece, options: ReadOptions, stop: threading.Event) -> Fee
         if piece.spool:
             yield from raw
             return
-        records = RecordReader(piece_text(raw, piece, options, stop))
+        records = RecordReader(_piece_text(raw, piece, options, stop))
         records.skip(piece.header.skipped_bytes)
         yield from records.rest()
 
 
-def piece_text(raw: Feed, piece: Piece, options: ReadOptions, stop: threading.Event) -> Feed:
+def _piece_text(raw: Feed, piece: Piece, options: ReadOptions, stop: threading.Event) -> Feed:
     name = piece.file.name
     if piece.start:
         return lf_ended(raw, name, options)
     return text_of(decompressed(raw, name, stop), name, options)
 
 
-@contextmanager
-def open_text(
-    file: InputFile, options: ReadOptions, stop: threading.Event
-) -> Iterator[RecordReader]:
+def sample_of(file: InputFile, options: ReadOptions, stop: threading.Event) -> bytes:
     with closing(read_raw(Piece(file), stop)) as raw:
-        yield RecordReader(piece_text(raw, Piece(file), options, stop))
+        return TextRecords(
+            _piece_text(raw, Piece(file), options, stop), file.name, options
+        ).sample()

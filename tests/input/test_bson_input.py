@@ -13,8 +13,8 @@ from bson import json_util
 from support import aiomr, parts, write
 
 from aiostream_mr.errors import InputError, SettingsError
-from aiostream_mr.input.formats.bson import Conversion, Stretch
-from aiostream_mr.input.formats.lines import line_format
+from aiostream_mr.input.formats.base import Stretch
+from aiostream_mr.input.formats.registry import input_format
 from aiostream_mr.storage.files import InputFile
 
 BSON = ("--input-format", "bson")
@@ -51,7 +51,7 @@ def raw_document(*elements):
 
 def converted(data):
     stretch = Stretch(InputFile("/a.bson", "a.bson", len(data)), 0, iter([memoryview(data)]))
-    return b"".join(map(bytes, Conversion([stretch]).in_this_process()))
+    return b"".join(map(bytes, input_format("bson").as_lines(iter([stretch]))))
 
 
 def numbered(count):
@@ -162,7 +162,7 @@ def test_bson_read_as_text_is_refused():
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "pymongo", None)
     with pytest.raises(SettingsError, match=r"aiostream-mr\[bson\]"):
-        line_format("bson")
+        input_format("bson")
 
 
 def test_a_mapper_may_stop_reading_or_fail():

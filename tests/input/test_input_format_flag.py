@@ -11,7 +11,7 @@ from aiostream_mr.errors import InputError
 from aiostream_mr.formats.lines import at_most
 from aiostream_mr.formats.pairs import Pairs, Types, Writable
 from aiostream_mr.formats.sequence.writer import write_pairs
-from aiostream_mr.input.formats.lines import line_format
+from aiostream_mr.input.formats.registry import input_format
 from aiostream_mr.input.options import ReadOptions
 from aiostream_mr.input.pieces import Piece
 from aiostream_mr.storage.files import ITERABLE
@@ -34,7 +34,7 @@ def in_a_new_folder(tmp_path, monkeypatch):
 
 def read(name, data, block_bytes):
     piece, stop = Piece(ITERABLE, 0, None), threading.Event()
-    records = line_format(name).open(at_most(block_bytes, [data]), piece, ReadOptions(name), stop)
+    records = input_format(name).open(at_most(block_bytes, [data]), piece, ReadOptions(name), stop)
     return b"".join(map(bytes, records.rest()))
 
 

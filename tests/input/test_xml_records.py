@@ -29,8 +29,8 @@ def store(tmp_path):
 
 def read(reader, file, split_bytes=2**30):
     reader, stop = pickle.loads(pickle.dumps(reader)), threading.Event()
-    pieces = reader.cut(file, split_bytes)
-    return b"".join(bytes(b) for piece in pieces for b in reader.read_pairs(piece, stop).blocks)
+    pieces = reader.cut(file, lambda start, size=split_bytes: size)
+    return b"".join(bytes(b) for piece in pieces for b in reader.read(piece, stop).blocks)
 
 
 def stream(records):
@@ -55,7 +55,7 @@ def test_overlapping_marks_give_the_same_records_however_the_input_is_cut(store,
     for _ in range(400):
         begin, end, data = (bytes(rng.choices(b"abc", k=rng.randint(1, n))) for n in (3, 3, 80))
         reader, file, split_bytes = XmlRecords(begin, end, slow), store(data), rng.randint(1, 20)
-        were_cut += len(reader.cut(file, split_bytes)) > 1
+        were_cut += len(reader.cut(file, lambda start, size=split_bytes: size)) > 1
         records, unterminated = oracle(data, begin, end)
         if unterminated < 0:
             assert read(reader, file, split_bytes) == stream(records)

@@ -12,15 +12,16 @@ from aiostream_mr.hadoop.classes import BSON_FORMAT
 from aiostream_mr.hadoop.properties import Properties
 from aiostream_mr.hadoop.settings import Settings
 from aiostream_mr.input.contents import BadFiles, Planning
-from aiostream_mr.input.cutting.cuts import LAST_SPLIT_SLACK
-from aiostream_mr.input.formats.pairs import InputFormat, XmlInput, cut_by_lines, input_format
-from aiostream_mr.input.options import ReadOptions
+from aiostream_mr.input.formats.base import InputFormat
+from aiostream_mr.input.formats.registry import input_format
+from aiostream_mr.input.formats.text import cut_by_lines
+from aiostream_mr.input.options import ReadOptions, without_metadata
 from aiostream_mr.input.pieces import Piece, Split, Stream
 from aiostream_mr.input.sizes import (
-    STEADY_BYTES,
+    LAST_SPLIT_SLACK,
+    Sizing,
     aim_at,
     auto_cuts,
-    pack_size,
     packed,
     steady_size,
 )
@@ -28,29 +29,30 @@ from aiostream_mr.job import Job
 from aiostream_mr.storage.files import InputFile
 
 LOCAL_BLOCK_BYTES = 32 * MIB
-
-
-def record_delimiter(settings: Settings) -> bytes | None:
-    return settings.properties.bytes("textinputformat.record.delimiter") or None
+_FORMATS = {  # The other classes read text, and differ only in their splits.
+    "SequenceFileInputFormat": "sequence",
+    "SequenceFileAsTextInputFormat": "sequence:text",
+    "AutoInputFormat": "auto",
+    BSON_FORMAT: "bson",
+}
 
 
 def format_of(settings: Settings) -> InputFormat:
     if (reader := settings.input_reader) is not None:
+        from aiostream_mr.input.formats.xml import XmlRecords
+
         begin, end = (os.fsencode(reader.get(mark, "")) for mark in ("begin", "end"))
-        return XmlInput(begin, end, reader.get("slowmatch", "").lower() == "true")
-    separator = settings.properties.get(
-        "mapreduce.input.keyvaluelinerecordreader.key.value.separator"
-    )
-    first_character = os.fsencode((separator or "\t")[0])
-    return input_format(settings.input_format, record_delimiter(settings), first_character)
+        return XmlRecords(begin, end, reader.get("slowmatch", "").lower() == "true")
+    spec, properties = _FORMATS.get(settings.input_format, "text"), settings.properties
+    if settings.input_format == "KeyValueTextInputFormat":
+        separator = properties.get("mapreduce.input.keyvaluelinerecordreader.key.value.separator")
+        spec = f"keyvalue:{(separator or '')[:1]}"
+    return input_format(spec, properties.bytes("textinputformat.record.delimiter") or None)
 
 
 def data_files(settings: Settings) -> list[InputFile]:
-    if settings.input_format != BSON_FORMAT:
-        return settings.input_files
-    from aiostream_mr.input.formats.bson import without_metadata
-
-    return without_metadata(settings.input_files)
+    files = settings.input_files
+    return without_metadata(files) if settings.input_format == BSON_FORMAT else files
 
 
 def common_types(settings: Settings, reader: InputFormat) -> Types:
@@ -83,8 +85,7 @@ def plan_splits(
     if settings.input_format != "CombineTextInputFormat":
         return plan
     most = properties.int("mapreduce.input.fileinputformat.split.maxsize", 0)
-    usual = STEADY_BYTES if steady else pack_size(sum(map(_size, files)), len(files), workers)
-    return packed(plan, most or usual)
+    return packed(plan, Sizing(most, True, steady), list(map(_size, files)), workers)
 
 
 def _nline_splits(files: list[InputFile], properties: Properties) -> list[Split | Stream]:
@@ -115,7 +116,7 @@ def _pieces(
     # Hadoop numbers the largest splits first. A file's own splits stay in order.
     for file in sorted(files, key=_size, reverse=True):
         if not is_cut(file):
-            pieces.append(Piece(file, 0, None))
+            pieces.append(Piece(file))
         elif size == LOCAL_BLOCK_BYTES:
             fixed_size = steady_size(file) if steady else None
             pieces += reader.cut(file, aim_at(fixed_size, cuts, position, _size(file)))

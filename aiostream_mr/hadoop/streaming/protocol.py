@@ -24,7 +24,7 @@ from aiostream_mr.hadoop.streaming.framework_counters import (
 from aiostream_mr.hadoop.streaming.ordering import PairOrdering
 from aiostream_mr.hadoop.streaming.program import StreamingProgram
 from aiostream_mr.input.contents import Planning
-from aiostream_mr.input.formats.pairs import TextInput
+from aiostream_mr.input.formats.text import TextInput
 from aiostream_mr.input.pieces import Split, Stream
 from aiostream_mr.job import Job, Program
 from aiostream_mr.output.base import PartStyle

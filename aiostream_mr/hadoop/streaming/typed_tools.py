@@ -9,7 +9,7 @@ from aiostream_mr.errors import OutputError
 from aiostream_mr.formats.codecs.hadoop_classes import HADOOP_CODECS
 from aiostream_mr.formats.sequence.writer import write_pairs
 from aiostream_mr.formats.typedbytes.pairs import from_typed_bytes, to_typed_bytes
-from aiostream_mr.input.formats.pairs import input_format
+from aiostream_mr.input.formats.registry import input_format
 from aiostream_mr.input.pieces import Piece
 from aiostream_mr.input.raw import read_raw
 from aiostream_mr.output.stdout import stdout_errors
@@ -19,9 +19,9 @@ from aiostream_mr.storage.local import rename_new, sync_file, sync_folder
 
 def dumptb(files: list[InputFile]) -> None:
     """Write the records of text files and SequenceFiles to stdout."""
-    stop, reader = threading.Event(), input_format("AutoInputFormat")
+    stop, reader = threading.Event(), input_format("auto")
     for file in files:
-        for block in to_typed_bytes(reader.read(Piece(file, 0, None), stop)):
+        for block in to_typed_bytes(reader.read(Piece(file), stop)):
             with stdout_errors():
                 while block:
                     block = block[os.write(1, block) :]
@@ -30,7 +30,7 @@ def dumptb(files: list[InputFile]) -> None:
 def loadtb(path: str) -> None:
     """Store the pairs on stdin in a new SequenceFile, which appears whole or not at all."""
     stdin = InputFile(STDIN, "stdin", None)
-    blocks = in_memory(read_raw(Piece(stdin, 0, None), threading.Event()))
+    blocks = in_memory(read_raw(Piece(stdin), threading.Event()))
     pairs = from_typed_bytes(blocks, stdin.name)
     try:
         _create(path, write_pairs(pairs, HADOOP_CODECS["DefaultCodec"], by_block=False))

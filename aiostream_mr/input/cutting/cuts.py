@@ -6,22 +6,19 @@ import threading
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
-from typing import TypeAlias
 
 from aiostream_mr.blocks import KIB, MIB, Feed, data_of
 from aiostream_mr.errors import Stopped
 from aiostream_mr.input.cutting.boundaries import Boundaries
-from aiostream_mr.input.cutting.layout import SAMPLE_BYTES, Layout
-from aiostream_mr.input.decoding import has_cr_line_ends
-from aiostream_mr.input.pieces import Piece
+from aiostream_mr.input.cutting.layout import Layout
+from aiostream_mr.input.decoding import SAMPLE_BYTES, has_cr_line_ends
+from aiostream_mr.input.pieces import Aim, Piece
 from aiostream_mr.input.raw import read_bytes, read_raw
 from aiostream_mr.input.records import RecordReader
+from aiostream_mr.input.sizes import LAST_SPLIT_SLACK
 from aiostream_mr.storage.files import InputFile
 
-Aim: TypeAlias = Callable[[int], int]  # From where a piece starts to about where it should end.
-
 WINDOW_BYTES, REMOTE_WINDOW_BYTES = 16 * KIB, 128 * KIB
-LAST_SPLIT_SLACK = 1.1  # As in Hadoop.
 
 
 def cut_where(file: InputFile, aim: Aim, next_cut: Callable[[int], int | None]) -> list[int]:

@@ -7,12 +7,12 @@ import re
 from collections.abc import Callable
 from typing import Literal, NamedTuple, TypeAlias
 
-from aiostream_mr.blocks import KIB, MIB
+from aiostream_mr.blocks import MIB
 from aiostream_mr.input.cutting import tables
-from aiostream_mr.input.decoding import states_lengths
+from aiostream_mr.input.decoding import SAMPLE_BYTES, states_lengths
 from aiostream_mr.input.options import ReadOptions
 
-SAMPLE_BYTES, SAMPLE_LINES = 64 * KIB, 16
+SAMPLE_LINES = 16
 MAX_SAMPLE_BYTES = 4 * MIB
 SOME_PARAGRAPHS = 4
 OPENING_BYTES = 64

@@ -1,70 +1,36 @@
 """mongodump's files as an input format: one line of extended JSON for each document."""
 
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import closing
-from importlib.util import find_spec
-from typing import NamedTuple
 
 from aiostream_mr.blocks import Blocks, Feed, in_memory
-from aiostream_mr.errors import InputError, MachineError, SettingsError
+from aiostream_mr.errors import MachineError
 from aiostream_mr.formats.bson.documents import Documents, not_bson
 from aiostream_mr.formats.bson.documents_kernel import lines_as_values
 from aiostream_mr.formats.pairs import Pairs, Types, Writable, converted
 from aiostream_mr.formats.record_ends_kernel import contains
 from aiostream_mr.formats.text_pairs import WholeLines
+from aiostream_mr.input.contents import is_plain
 from aiostream_mr.input.cutting.cuts import pieces_from
 from aiostream_mr.input.decoding import decoded_by_name, offset_note
-from aiostream_mr.input.formats.pairs import unbudgeted
-from aiostream_mr.input.options import is_dump_metadata
-from aiostream_mr.input.pieces import Piece
+from aiostream_mr.input.formats.base import InputFormat, Stretch, unbudgeted
+from aiostream_mr.input.options import ReadOptions, require_pymongo
+from aiostream_mr.input.pieces import Aim, Piece
 from aiostream_mr.input.raw import read_raw
+from aiostream_mr.input.records import Records
 from aiostream_mr.storage.files import InputFile
 
 VALUES_ONLY = Types(Writable.NULL, Writable.TEXT)
 
 
-class Stretch(NamedTuple):
-    """Whole records of one file."""
-
-    file: InputFile
-    start: int
-    records: Feed
-
-
-def require_pymongo() -> None:
-    if not find_spec("pymongo"):
-        raise SettingsError("reading BSON needs the bson extra: pip install 'aiostream-mr[bson]'")
-
-
-def without_metadata(files: Sequence[InputFile]) -> list[InputFile]:
-    kept = [file for file in files if not is_dump_metadata(file)]
-    if files and not kept:
-        raise InputError(files[0].name, "is a dump's metadata, and there is no BSON file with it")
-    return kept
-
-
-def documents_in(feed: Feed, piece: Piece) -> Documents:
+def _documents_in(feed: Feed, piece: Piece) -> Documents:
     return Documents(feed, piece.file.name, piece.start, offset_note(piece.file))
 
 
-def read_documents(piece: Piece, stop: threading.Event) -> Blocks:
+def _read_documents(piece: Piece, stop: threading.Event) -> Blocks:
     with closing(read_raw(piece, stop)) as raw:
-        yield from documents_in(decoded_by_name(raw, piece.file, stop), piece).rest()
-
-
-def cut(file: InputFile, aim: Callable[[int], int]) -> list[Piece]:
-    """Nothing marks a document's start, so this follows the lengths from the first one."""
-    assert file.size is not None
-    whole, starts, stop = Piece(file, 0, None), [0], threading.Event()
-    with closing(read_raw(whole, stop)) as raw:
-        documents = documents_in(raw, whole)
-        while (end := aim(starts[-1])) < file.size:
-            starts.append(starts[-1] + sum(map(len, documents.take(max(1, end - starts[-1])))))
-            if starts[-1] == file.size:
-                starts.pop()
-                break
-    return pieces_from(file, starts)
+        yield from _documents_in(decoded_by_name(raw, piece.file, stop), piece).rest()
 
 
 class Conversion:
@@ -108,21 +74,46 @@ class Conversion:
 
 
 def stretch_of(piece: Piece, stop: threading.Event) -> Stretch:
-    return Stretch(piece.file, piece.start, read_documents(piece, stop))
+    return Stretch(piece.file, piece.start, _read_documents(piece, stop))
 
 
 def as_values(lines: Blocks) -> Pairs:
     return Pairs(converted(lines, lines_as_values), VALUES_ONLY)
 
 
-class BsonInput:
-    """For Hadoop's door. Each line is a value, with a null key."""
+class BsonInput(InputFormat):
+    """As pairs, each line is a value, with a null key."""
+
+    def __init__(self) -> None:
+        require_pymongo()
 
     def types(self, file: InputFile) -> Types:
         return VALUES_ONLY
 
-    def cut(self, file: InputFile, aim: Callable[[int], int]) -> list[Piece]:
-        return cut(file, aim)
+    def cut(self, file: InputFile, aim: Aim) -> list[Piece]:
+        """Nothing marks a document's start, so this follows the lengths from the first one."""
+        assert file.size is not None
+        starts = [0]
+        with closing(read_raw(Piece(file), threading.Event())) as raw:
+            documents = _documents_in(raw, Piece(file))
+            while (end := aim(starts[-1])) < file.size:
+                start = starts[-1] + sum(map(len, documents.take(max(1, end - starts[-1]))))
+                if start == file.size:
+                    break
+                starts.append(start)
+        return pieces_from(file, starts)
 
     def read(self, piece: Piece, stop: threading.Event, whole: WholeLines = unbudgeted) -> Pairs:
         return as_values(whole(Conversion([stretch_of(piece, stop)]).in_this_process(), None))
+
+    def try_cut(self, file: InputFile, options: ReadOptions, aim: Aim) -> list[Piece] | None:
+        # Cutting reads the file, and a remote one should be fetched only once.
+        return self.cut(file, aim) if is_plain(file) and not file.remote else None
+
+    def open(
+        self, feed: Feed, piece: Piece, options: ReadOptions, stop: threading.Event
+    ) -> Records:
+        return _documents_in(feed, piece)
+
+    def as_lines(self, stretches: Iterator[Stretch]) -> Feed:
+        return Conversion(stretches).in_this_process()

@@ -3,15 +3,65 @@
 import threading
 from contextlib import closing
 
-from aiostream_mr.blocks import Blocks
+from aiostream_mr.blocks import Blocks, Feed
 from aiostream_mr.errors import InputError
+from aiostream_mr.formats.as_text import as_text
 from aiostream_mr.formats.pairs import Pairs, Types
 from aiostream_mr.formats.sequence.header import MAGIC, Fields, Header, read_header
 from aiostream_mr.formats.sequence.reader import read_body
+from aiostream_mr.formats.text_pairs import WholeLines
 from aiostream_mr.input.cutting.cuts import at_multiples, cut_where, find_mark, pieces_from
-from aiostream_mr.input.pieces import Piece
+from aiostream_mr.input.formats.base import InputFormat, one_line_each, unbudgeted
+from aiostream_mr.input.formats.text import TextInput
+from aiostream_mr.input.options import ReadOptions
+from aiostream_mr.input.pieces import Aim, Piece
 from aiostream_mr.input.raw import read_bytes, read_raw
+from aiostream_mr.input.records import Records
 from aiostream_mr.storage.files import InputFile
+
+
+class SequenceFileInput(InputFormat):
+    def __init__(self, as_text: bool = False) -> None:
+        self._as_text = as_text
+
+    def types(self, file: InputFile) -> Types:
+        return self._rendered(Pairs(iter(()), read_types(file))).types
+
+    def cut(self, file: InputFile, aim: Aim) -> list[Piece]:
+        return cut(file, aim(0))
+
+    def read(self, piece: Piece, stop: threading.Event, whole: WholeLines = unbudgeted) -> Pairs:
+        return self._rendered(read_pairs(piece, stop))
+
+    def try_cut(self, file: InputFile, options: ReadOptions, aim: Aim) -> list[Piece] | None:
+        return [Piece(file)] if file.member else self.cut(file, aim)
+
+    def open(
+        self, feed: Feed, piece: Piece, options: ReadOptions, stop: threading.Event
+    ) -> Records:
+        return one_line_each(read_pairs(piece, stop))
+
+    def _rendered(self, pairs: Pairs) -> Pairs:
+        return as_text(pairs, raw_bytes=False) if self._as_text else pairs
+
+
+class AutoInput(InputFormat):
+    """Tells SequenceFiles from text by their first bytes."""
+
+    def __init__(self, delimiter: bytes | None) -> None:
+        self._text = TextInput(delimiter)
+
+    def _format_of(self, file: InputFile) -> InputFormat:
+        return SequenceFileInput() if is_sequence_file(file) else self._text
+
+    def types(self, file: InputFile) -> Types:
+        return self._format_of(file).types(file)
+
+    def cut(self, file: InputFile, aim: Aim) -> list[Piece]:
+        return self._format_of(file).cut(file, aim)
+
+    def read(self, piece: Piece, stop: threading.Event, whole: WholeLines = unbudgeted) -> Pairs:
+        return self._format_of(piece.file).read(piece, stop, whole)
 
 
 def is_sequence_file(file: InputFile) -> bool:
@@ -49,7 +99,7 @@ def _read_piece(piece: Piece, header: Header, stop: threading.Event) -> Blocks:
 
 
 def _header(file: InputFile) -> Header:
-    with closing(read_raw(Piece(file, 0, None), threading.Event())) as raw:
+    with closing(read_raw(Piece(file), threading.Event())) as raw:
         return read_header(Fields(raw, file.name, 0, _size(file)))
 
 

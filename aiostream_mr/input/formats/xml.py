@@ -10,14 +10,18 @@ from typing import NamedTuple, TypeAlias
 from aiostream_mr.blocks import BLOCK_BYTES, KIB, MAX_RECORD_BYTES, MIB, Blocks, Feed
 from aiostream_mr.errors import InputError, SettingsError
 from aiostream_mr.formats.pairs import TEXTS, Pairs
+from aiostream_mr.formats.text_pairs import KEYS_ONLY, WholeLines
 from aiostream_mr.formats.window import Window
 from aiostream_mr.formats.xml.elements_kernel import copy_elements
 from aiostream_mr.formats.xml.marks_kernel import copy_records
+from aiostream_mr.input.contents import is_plain
 from aiostream_mr.input.cutting.cuts import at_multiples, cut_where, find_mark, pieces_from
 from aiostream_mr.input.decoding import as_utf8, check_is_text, decoded_by_name, offset_note
-from aiostream_mr.input.pieces import Piece
+from aiostream_mr.input.formats.base import InputFormat, one_line_each, unbudgeted
+from aiostream_mr.input.options import ReadOptions
+from aiostream_mr.input.pieces import Aim, Piece
 from aiostream_mr.input.raw import read_bytes, read_raw
-from aiostream_mr.input.records import RecordReader
+from aiostream_mr.input.records import RecordReader, Records
 from aiostream_mr.storage.files import InputFile
 
 # How far a regular expression may look before and after its match.
@@ -38,7 +42,7 @@ class _Rest(NamedTuple):
 _Scan: TypeAlias = Generator[memoryview, None, _Rest]
 
 
-class XmlRecords:
+class XmlRecords(InputFormat):
     """With slow_match the marks are regular expressions, and do not count inside CDATA."""
 
     def __init__(self, begin: bytes, end: bytes, slow_match: bool) -> None:
@@ -47,15 +51,31 @@ class XmlRecords:
         self._begin, self._end = begin, end
         self._patterns = (_compiled(begin), _compiled(end)) if slow_match else None
 
-    def cut(self, file: InputFile, split_bytes: int) -> list[Piece]:
+    def cut(self, file: InputFile, aim: Aim) -> list[Piece]:
         # Only a scan from the start can tell whether a place is inside CDATA.
         if self._patterns or file.size is None:
-            return [Piece(file, 0, None)]
+            return [Piece(file)]
         next_cut = partial(self._between_records, file)
-        return pieces_from(file, cut_where(file, at_multiples(split_bytes, file), next_cut))
+        return pieces_from(file, cut_where(file, at_multiples(aim(0), file), next_cut))
 
-    def read_pairs(self, piece: Piece, stop: threading.Event) -> Pairs:
+    def read(self, piece: Piece, stop: threading.Event, whole: WholeLines = unbudgeted) -> Pairs:
         return Pairs(self._read(piece, stop), TEXTS)
+
+    def try_cut(self, file: InputFile, options: ReadOptions, aim: Aim) -> list[Piece] | None:
+        if options.encoding or not is_plain(file):
+            return None
+        head = read_bytes(file, 0, MAX_PROLOG_BYTES)
+        check_is_text(head, file.name)
+        return self.cut(file, lambda start: max(aim(start), _prolog_end(head)))
+
+    def open(
+        self, feed: Feed, piece: Piece, options: ReadOptions, stop: threading.Event
+    ) -> Records:
+        if not piece.start:
+            feed = as_utf8(feed, piece.file.name, options.encoding)
+            if not isinstance(self, XmlElements):
+                feed = _without_prolog(feed)
+        return one_line_each(Pairs(self._pairs_in(feed, piece), KEYS_ONLY), joins_crlf=True)
 
     def _between_records(self, file: InputFile, least: int) -> int | None:
         """Find the place after an end mark that no other mark overlaps.
@@ -78,11 +98,11 @@ class XmlRecords:
     def _read(self, piece: Piece, stop: threading.Event) -> Blocks:
         with closing(read_raw(piece, stop)) as raw:
             feed = decoded_by_name(raw, piece.file, stop)
-            yield from self.pairs_in(
+            yield from self._pairs_in(
                 feed if piece.start else as_utf8(feed, piece.file.name, None), piece
             )
 
-    def pairs_in(self, feed: Feed, piece: Piece) -> Blocks:
+    def _pairs_in(self, feed: Feed, piece: Piece) -> Blocks:
         name, context = piece.file.name, MARK_BYTES if self._patterns else 0
         window = Window(feed, piece.start)
         at, more = 0, True
@@ -120,6 +140,9 @@ class XmlElements(XmlRecords):
         super().__init__(b"<%b" % tag, b"</%b>" % tag, slow_match=False)
         self._tag = memoryview(tag)
 
+    def try_cut(self, file: InputFile, options: ReadOptions, aim: Aim) -> list[Piece] | None:
+        return None  # Only a scan from the start can tell how deeply nested a place is.
+
     def _scan_literals(self, data: memoryview) -> _Scan:
         out, at = memoryview(bytearray(len(data) + 8)), 0
         while True:
@@ -138,13 +161,7 @@ def _prolog_end(head: bytes) -> int:
     return match.end() if match else 0
 
 
-def prolog_bytes(file: InputFile) -> int:
-    head = read_bytes(file, 0, MAX_PROLOG_BYTES)
-    check_is_text(head, file.name)
-    return _prolog_end(head)
-
-
-def without_prolog(feed: Feed) -> Feed:
+def _without_prolog(feed: Feed) -> Feed:
     """Blank out all up to the end of a DOCTYPE, in which a mark would be no record."""
     reader = RecordReader(feed)
     if size := _prolog_end(reader.peek(MAX_PROLOG_BYTES)):
