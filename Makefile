@@ -23,6 +23,7 @@ lint: $(BUILT)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/pytest -q tests/test_imports.py
 
 # For example: make chaos ARGS='--rounds 50 --seed 7'
 chaos: $(BUILT)

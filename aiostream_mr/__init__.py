@@ -2,6 +2,8 @@
 
 from importlib import import_module
 
+from aiostream_mr.version import __version__ as __version__
+
 TYPE_CHECKING = False  # Importing it from `typing` would cost every command 5 ms.
 if TYPE_CHECKING:
     from aiostream_mr.api.blocking import run_sync as run_sync
@@ -45,7 +47,6 @@ _NAMES = {
     "job": "Job",
 }
 _HOMES = {name: home for home, names in _NAMES.items() for name in names.split()}
-__version__ = "0.1.0"
 
 if not TYPE_CHECKING:
     __all__ = sorted(_HOMES)

@@ -7,24 +7,17 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 
-from aiostream_mr import __version__
+from aiostream_mr.cli.commands import (
+    BAD_USAGE,
+    COMMANDS,
+    EXAMPLES,
+    FAILED,
+    INTERRUPTED,
+    PIPE_CLOSED,
+)
 from aiostream_mr.cli.terminal import say
 from aiostream_mr.errors import OUT_OF_MEMORY, JobError, OutputClosed, SettingsError
-
-COMMANDS = {
-    "run": "Run a job",
-    "streaming": "Run a job from Hadoop Streaming's command line",
-    "pipes": "Run a Hadoop Pipes program",
-    "shim": "Write hadoop, hdfs, yarn and mapred commands for existing scripts",
-    "check": "Find what a job wrongly depends on, from a sample",
-    "completion": "Print tab completion for bash, zsh or fish",
-}
-EXAMPLES = """\
-examples:
-  cat book.txt | aiomr run --mapper "tr -s ' ' '\\n'" --reducer 'uniq -c'
-  aiomr run --input 'logs/*.gz' --mapper map.py --reducer reduce.py --reducers auto --output out
-"""
-FAILED, BAD_USAGE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
+from aiostream_mr.version import __version__
 
 
 def usage() -> str:

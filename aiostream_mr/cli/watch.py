@@ -1,4 +1,4 @@
-"""Follows a job for either door: records its events, shows them, and writes its report."""
+"""Follows a job for any front end: records its events, shows them, and writes its report."""
 
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -77,4 +77,5 @@ class Watch:
             from aiostream_mr.cli.report.facts import facts_of
 
             self.usage.sample(self.history.now, ())
-            self._report.write(facts_of(self, result, error))
+            facts = facts_of(self.jobs, self.settings, self.history, self.usage, result, error)
+            self._report.write(facts)

@@ -8,11 +8,11 @@ from typing import Any
 
 from distributed import Client
 
-from aiostream_mr import __version__
 from aiostream_mr.cluster.messages import TOPIC, Setup
 from aiostream_mr.cluster.plugins import JobPlugin, Tether
 from aiostream_mr.errors import JobError, MachineError, SettingsError
 from aiostream_mr.urls import redacted
+from aiostream_mr.version import __version__
 
 CONNECT_SECONDS = 10
 # How often to count the workers, and how long to wait for one when all have gone.

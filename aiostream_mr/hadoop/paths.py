@@ -9,18 +9,8 @@ from aiostream_mr.errors import InputError, SettingsError
 from aiostream_mr.hadoop.properties import Properties
 from aiostream_mr.hadoop.property_names import IGNORE_SUBDIRS, RECURSIVE
 from aiostream_mr.storage import globs
-from aiostream_mr.storage.files import (
-    HIDDEN,
-    InputFile,
-    Root,
-    describe_file,
-    list_folder,
-    name_exists,
-    rooted,
-    unreadable,
-)
-from aiostream_mr.storage.globs import HADOOP
-from aiostream_mr.storage.globs import split_at_commas as split_at_commas
+from aiostream_mr.storage.files import HIDDEN, InputFile, unreadable
+from aiostream_mr.storage.globs import HADOOP, Tree, name_exists, rooted
 from aiostream_mr.urls import bare, is_remote
 
 # "file" is what Hadoop looks for on the client (-file, -files, -archives, -conf), and "cache" is
@@ -66,20 +56,20 @@ def find_input_files(
             problem = "matches no file" if is_glob(pattern) else "no such file or folder"
             raise InputError(pattern, problem)
         for name in names:
-            file = describe_file(name, root)
+            file = root.describe(name)
             files += [file] if file else _files_in(name, root, properties)
     return files
 
 
-def matching(pattern: str, folder: Root) -> list[str]:
+def matching(pattern: str, tree: Tree) -> list[str]:
     """Return the names that match. A hidden one must be spelt out."""
     names: set[str] = set()
     try:
-        for choice in filter(None, brace_choices(pattern)):
-            names.update(globs.matches(choice, folder, HADOOP))
+        for choice in filter(None, globs.brace_choices(pattern, HADOOP)):
+            names.update(globs.matches(choice, tree, HADOOP))
         if is_glob(os.path.basename(pattern.rstrip("/"))):
             names = {name for name in names if not os.path.basename(name).startswith(HIDDEN)}
-        if not names and name_exists(pattern, folder):
+        if not names and name_exists(pattern, tree):
             return [pattern]
     except OSError as error:
         raise unreadable(pattern, error) from None
@@ -90,20 +80,11 @@ def is_glob(text: str) -> bool:
     return any(mark in text for mark in HADOOP.wild)
 
 
-def brace_choices(pattern: str) -> list[str]:
-    return globs.brace_choices(pattern, HADOOP)
-
-
-def glob_expression(glob: str) -> re.Pattern[str]:
-    return globs.glob_expression(glob, HADOOP)
-
-
-def _files_in(name: str, folder: Root, properties: Properties) -> Iterator[InputFile]:
-    for entry in sorted(list_folder(name, folder), key=lambda entry: os.fsencode(entry.name)):
-        inner = os.path.join(name, entry.name)
-        if file := describe_file(inner, folder):
+def _files_in(name: str, tree: Tree, properties: Properties) -> Iterator[InputFile]:
+    for inner, file in globs.children(name, tree):
+        if file:
             yield file
         elif properties.flag(RECURSIVE):
-            yield from _files_in(inner, folder, properties)
+            yield from _files_in(inner, tree, properties)
         elif not properties.flag(IGNORE_SUBDIRS):
             raise InputError(inner, f"is a subfolder; to read it too, give -D {RECURSIVE}=true")

@@ -7,7 +7,8 @@ from aiostream_mr.hadoop.options import Options
 from aiostream_mr.hadoop.paths import Kind, Locate, matching
 from aiostream_mr.hadoop.properties import Properties
 from aiostream_mr.job import Shipped
-from aiostream_mr.storage.files import rooted
+from aiostream_mr.storage.files import LocalTree
+from aiostream_mr.storage.globs import rooted
 from aiostream_mr.urls import bare, is_remote, links
 
 _JOB_JAR_FOLDERS = {".jar": "lib", ".zip": "lib", ".class": "classes"}
@@ -29,7 +30,7 @@ def cache_for(options: Options, properties: Properties, folder: str, locate: Loc
                 for url, name in (found or {path: pattern}).items()
             ]
         is_there = os.path.lexists(os.path.join(folder, path))
-        names = [path] if is_there else matching(path, folder) or [path]
+        names = [path] if is_there else matching(path, LocalTree(folder)) or [path]
         sources = (os.path.abspath(os.path.join(folder, name)) for name in names)
         return [Shipped(source, link or os.path.basename(source), unpack) for source in sources]
 

@@ -13,13 +13,7 @@ from aiostream_mr.events import PHASES, Phase
 from aiostream_mr.hadoop import classes
 from aiostream_mr.hadoop.advice import warnings_about
 from aiostream_mr.hadoop.options import Options
-from aiostream_mr.hadoop.paths import (
-    Locate,
-    find_input_files,
-    keeping_urls,
-    local_path,
-    split_at_commas,
-)
+from aiostream_mr.hadoop.paths import Locate, find_input_files, keeping_urls, local_path
 from aiostream_mr.hadoop.properties import Properties, read_conf_files, temporary_folder
 from aiostream_mr.hadoop.property_names import (
     CLASS_PROPERTIES,
@@ -33,6 +27,7 @@ from aiostream_mr.hadoop.shipping import cache_for
 from aiostream_mr.hadoop.streaming.protocol import HadoopProtocol
 from aiostream_mr.hadoop.words import Commands
 from aiostream_mr.job import MAX_REDUCERS, Job, Program, require_count
+from aiostream_mr.storage.globs import split_at_commas
 from aiostream_mr.urls import bare, is_remote, redacted
 
 REDUCERS = "mapreduce.job.reduces"

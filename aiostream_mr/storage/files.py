@@ -1,20 +1,13 @@
-"""Describes files and lists folders, whether they are local or remote."""
+"""What is known about an input file, and how local ones are listed and described."""
 
 import os
 import stat
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import NamedTuple
 from zlib import crc32
 
 from aiostream_mr.errors import InputError
 from aiostream_mr.formats.codecs.signatures import HEAD_BYTES, packing_of
-from aiostream_mr.urls import is_remote
-
-if TYPE_CHECKING:
-    from aiostream_mr.storage.remote_tree import RemoteEntry, RemoteTree
-
-# What names are looked up in: the folder that relative ones start from, or a URL's filesystem.
-Root: TypeAlias = "str | RemoteTree"
 
 STDIN = "/dev/stdin"
 HIDDEN = ("_", ".")
@@ -69,73 +62,51 @@ class InputFile(NamedTuple):
 ITERABLE = InputFile("", "<iterable>", None)  # Bytes that the caller hands over.
 
 
-def rooted(pattern: str, folder: str) -> tuple[str, Root]:
-    """Return the name to look up for a path or URL, and where."""
-    if not is_remote(pattern):
-        return pattern, folder
-    from aiostream_mr.storage.remote_tree import RemoteTree
-
-    tree = RemoteTree(pattern)
-    return tree.pattern, tree
-
-
 def unreadable(name: str, error: OSError) -> InputError:
     return InputError(name, f"cannot be read: {error.strerror or error}")
 
 
-def name_exists(name: str, folder: Root) -> bool:
-    if isinstance(folder, str):
-        return path_exists(os.path.join(folder, name))
-    return folder.is_folder(name) if name.endswith("/") else folder.exists(name)
+class LocalTree:
+    """Lists and describes local files, as RemoteTree does remote ones."""
 
+    def __init__(self, folder: str) -> None:
+        self.folder = folder  # Where relative names start.
 
-def is_folder(name: str, folder: Root) -> bool:
-    if isinstance(folder, str):
-        return os.path.isdir(os.path.join(folder, name))
-    return folder.is_folder(name)
+    def exists(self, name: str) -> bool:
+        try:
+            os.lstat(os.path.join(self.folder, name))
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        return True
 
+    def is_folder(self, name: str) -> bool:
+        return os.path.isdir(os.path.join(self.folder, name))
 
-def path_exists(path: str) -> bool:
-    try:
-        os.lstat(path)
-    except (FileNotFoundError, NotADirectoryError):
-        return False
-    return True
+    def entries(self, name: str) -> Sequence[os.DirEntry[str]]:
+        try:
+            return list(os.scandir(os.path.join(self.folder, name)))
+        except OSError as error:
+            raise unreadable(name or ".", error) from None
 
-
-def list_folder(
-    name: str, folder: Root, hidden: bool = False
-) -> "Sequence[os.DirEntry[str] | RemoteEntry]":
-    if not isinstance(folder, str):
-        return [each for each in folder.entries(name) if hidden or not each.name.startswith(HIDDEN)]
-    try:
-        with os.scandir(os.path.join(folder, name)) as entries:
-            return [entry for entry in entries if hidden or not entry.name.startswith(HIDDEN)]
-    except OSError as error:
-        raise unreadable(name or ".", error) from None
-
-
-def describe_file(name: str, folder: Root) -> InputFile | None:
-    """Return None for a folder."""
-    if not isinstance(folder, str):
-        return folder.describe(name)
-    path = os.path.join(folder, name)
-    if ".." not in path.split("/"):  # After a link, `..` is not the folder that it seems to be.
-        path = os.path.normpath(path) + "/" * name.endswith("/")
-    try:
-        status = os.stat(path)
-        if stat.S_ISDIR(status.st_mode):
-            return None
-        if _size_is_true(path, status):
-            return _describe_regular(path, name)
-        if not os.access(path, os.R_OK):
-            raise InputError(name, "cannot be read: Permission denied")
-        return InputFile(path, name, None)
-    except FileNotFoundError:
-        problem = "is a broken link" if os.path.islink(path) else "no such file or folder"
-        raise InputError(name, problem) from None
-    except OSError as error:
-        raise unreadable(name, error) from None
+    def describe(self, name: str) -> InputFile | None:
+        """Return None for a folder."""
+        path = os.path.join(self.folder, name)
+        if ".." not in path.split("/"):  # After a link, `..` may lead elsewhere.
+            path = os.path.normpath(path) + "/" * name.endswith("/")
+        try:
+            status = os.stat(path)
+            if stat.S_ISDIR(status.st_mode):
+                return None
+            if _size_is_true(path, status):
+                return _describe_regular(path, name)
+            if not os.access(path, os.R_OK):
+                raise InputError(name, "cannot be read: Permission denied")
+            return InputFile(path, name, None)
+        except FileNotFoundError:
+            problem = "is a broken link" if os.path.islink(path) else "no such file or folder"
+            raise InputError(name, problem) from None
+        except OSError as error:
+            raise unreadable(name, error) from None
 
 
 def _describe_regular(path: str, name: str) -> InputFile:

@@ -2,13 +2,20 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from heapq import heapify, heappop, heappush
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from aiostream_mr.errors import InputError
-from aiostream_mr.storage.files import Root, is_folder, list_folder, name_exists
+from aiostream_mr.storage.files import HIDDEN, InputFile, LocalTree
+from aiostream_mr.urls import is_remote
+
+if TYPE_CHECKING:
+    from aiostream_mr.storage.remote_tree import RemoteEntry, RemoteTree
+
+Tree: TypeAlias = "LocalTree | RemoteTree"
+Entry: TypeAlias = "os.DirEntry[str] | RemoteEntry"
 
 MAX_BRACE_CHOICES = 1_000_000
 
@@ -65,6 +72,29 @@ HADOOP = Rules(
     hides=False,
     checks_ranges=True,
 )
+
+
+def rooted(pattern: str, folder: str) -> tuple[str, Tree]:
+    """Return the name to look up for a path or URL, and where."""
+    if not is_remote(pattern):
+        return pattern, LocalTree(folder)
+    from aiostream_mr.storage.remote_tree import RemoteTree
+
+    tree = RemoteTree(pattern)
+    return tree.pattern, tree
+
+
+def children(name: str, tree: Tree) -> Iterator[tuple[str, InputFile | None]]:
+    """Yield a folder's visible entries in order, each with its file, or None for a subfolder."""
+    for entry in sorted((entry.name for entry in tree.entries(name)), key=os.fsencode):
+        if not entry.startswith(HIDDEN):
+            inner = os.path.join(name, entry)
+            yield inner, tree.describe(inner)
+
+
+def name_exists(name: str, tree: Tree) -> bool:
+    is_remote_folder = name.endswith("/") and not isinstance(tree, LocalTree)
+    return tree.is_folder(name) if is_remote_folder else tree.exists(name)
 
 
 def is_marker(name: str) -> bool:
@@ -192,19 +222,19 @@ def is_recursive(pattern: str) -> bool:
     return "**" in pattern.split("/")
 
 
-def matches(pattern: str, folder: Root, rules: Rules) -> list[str]:
+def matches(pattern: str, tree: Tree, rules: Rules) -> list[str]:
     """Return the names that match a pattern whose braces are expanded, in no order.
 
     Unlike `glob`, this reports a folder that it cannot list.
     """
-    start = re.match("/?" if isinstance(folder, str) else ".*?:///?", pattern)
+    start = re.match("/?" if isinstance(tree, LocalTree) else ".*?:///?", pattern)
     base = start[0] if start else ""
     parts = [part for part in pattern[len(base) :].split("/") if part]
     if rules.bash_folders and pattern.endswith("/"):
         parts.append("")  # Only a folder has this entry.
     elif rules.bash_folders and parts[-1:] == ["**"]:
         parts.append("*")
-    walk, names = _Walk(folder, rules), [base]
+    walk, names = _Walk(tree, rules), [base]
     for part in parts:
         tokens = re.findall(rules.token, part)
         if part == "**" and rules.bash_folders:
@@ -214,7 +244,7 @@ def matches(pattern: str, folder: Root, rules: Rules) -> list[str]:
         else:
             plain = "".join(token[-1] for token in tokens)
             names = [os.path.join(name, plain) for name in names]
-    return [name for name in names if name_exists(name, folder)]
+    return [name for name in names if name_exists(name, tree)]
 
 
 class _Visit(NamedTuple):
@@ -229,15 +259,16 @@ class _Visit(NamedTuple):
 class _Walk:
     """Takes names down one part of a pattern at a time."""
 
-    def __init__(self, folder: Root, rules: Rules) -> None:
-        self._folder, self._rules = folder, rules
-        self._entries = cache(lambda name: list_folder(name, folder, hidden=True))
+    def __init__(self, tree: Tree, rules: Rules) -> None:
+        self._tree, self._rules = tree, rules
+        entries: Callable[[str], Sequence[Entry]] = tree.entries
+        self._entries = cache(entries)
         # Folders that `**` read under another name, or None for loops. Without this, a later
         # wildcard would lead into them after all.
         self._instead: dict[str, str | None] = {}
 
     def entries_matching(self, names: list[str], part: str) -> list[str]:
-        folders = [name for name in names if is_folder(name, self._folder)]
+        folders = [name for name in names if self._tree.is_folder(name)]
         if not folders:
             return []
         expression = glob_expression(part, self._rules)
@@ -252,7 +283,7 @@ class _Walk:
 
     def folders_below(self, names: list[str]) -> list[str]:
         """Return the folders among names and all those below them, each real one once."""
-        waiting = [self._start(name) for name in names if is_folder(name, self._folder)]
+        waiting = [self._start(name) for name in names if self._tree.is_folder(name)]
         heapify(waiting)
         read: dict[str, str] = {}
         self._instead = {}
@@ -267,9 +298,9 @@ class _Walk:
         return list(read.values())
 
     def _start(self, name: str) -> _Visit:
-        if not isinstance(self._folder, str):
+        if not isinstance(self._tree, LocalTree):
             return _Visit(0, name, name, ())
-        path = os.path.join(self._folder, name).rstrip("/") or "/"
+        path = os.path.join(self._tree.folder, name).rstrip("/") or "/"
         trail = [os.path.realpath(path)]
         while (parent := os.path.dirname(path)) != path:
             if os.path.islink(path):

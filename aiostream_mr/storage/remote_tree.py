@@ -24,7 +24,7 @@ class RemoteEntry(NamedTuple):
     name: str
     is_folder: bool
 
-    def is_dir(self, *, follow_symlinks: bool = True) -> bool:
+    def is_dir(self) -> bool:
         return self.is_folder
 
 

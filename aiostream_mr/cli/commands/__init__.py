@@ -1,1 +1,16 @@
-"""One module for each command."""
+"""One module for each command, and what they share with the entry point."""
+
+COMMANDS = {
+    "run": "Run a job",
+    "streaming": "Run a job from Hadoop Streaming's command line",
+    "pipes": "Run a Hadoop Pipes program",
+    "shim": "Write hadoop, hdfs, yarn and mapred commands for existing scripts",
+    "check": "Find what a job wrongly depends on, from a sample",
+    "completion": "Print tab completion for bash, zsh or fish",
+}
+EXAMPLES = """\
+examples:
+  cat book.txt | aiomr run --mapper "tr -s ' ' '\\n'" --reducer 'uniq -c'
+  aiomr run --input 'logs/*.gz' --mapper map.py --reducer reduce.py --reducers auto --output out
+"""
+FAILED, BAD_USAGE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141

@@ -8,10 +8,10 @@ from aiostream_mr.check.checker import check
 from aiostream_mr.check.lines import LineSubject
 from aiostream_mr.check.sample import DEFAULT_RECORDS
 from aiostream_mr.check.variation import Subject
+from aiostream_mr.cli.commands import FAILED
 from aiostream_mr.cli.commands.run import HADOOP_FLAGS, job_for, warn_of_terminal
 from aiostream_mr.cli.display.verdicts import report
 from aiostream_mr.cli.launch import launch
-from aiostream_mr.cli.main import FAILED
 from aiostream_mr.cli.terminal import printable
 from aiostream_mr.errors import SettingsError
 

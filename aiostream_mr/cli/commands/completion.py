@@ -4,8 +4,7 @@ import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from aiostream_mr.cli.commands import run
-from aiostream_mr.cli.main import COMMANDS
+from aiostream_mr.cli.commands import COMMANDS, run
 from aiostream_mr.errors import SettingsError
 from aiostream_mr.hadoop.options import spellings
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from aiostream_mr.api.run import run
 from aiostream_mr.cli import flags
+from aiostream_mr.cli.commands import EXAMPLES, FAILED
 from aiostream_mr.cli.display.console import Display
 from aiostream_mr.cli.failure import explanation
 from aiostream_mr.cli.launch import launch
-from aiostream_mr.cli.main import EXAMPLES, FAILED
 from aiostream_mr.cli.terminal import say
 from aiostream_mr.cli.watch import Watch
 from aiostream_mr.errors import SettingsError, TaskFailed

@@ -5,17 +5,16 @@ import re
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stderr
-from importlib import import_module
 from typing import Any, TextIO, cast
 
-from aiostream_mr import __version__
-from aiostream_mr.cli.main import FAILED
+from aiostream_mr.cli.commands import FAILED
 from aiostream_mr.cli.terminal import printable, say
 from aiostream_mr.errors import SettingsError
 from aiostream_mr.hadoop.shim.configuration import configured_default, read_generic
 from aiostream_mr.hadoop.shim.fs import run_fs
 from aiostream_mr.hadoop.shim.install import JAR, ROOT, VERSION
 from aiostream_mr.hadoop.shim.namespace import Namespace
+from aiostream_mr.version import __version__
 
 SUBCOMMANDS = {
     "hadoop": "fs dfs jar streaming pipes dfsadmin classpath version",
@@ -104,12 +103,16 @@ def _namespace(home: str, default: str) -> Namespace:
     return Namespace(root, default)
 
 
-def _run_job(door: str, words: list[str], home: str, default: str) -> int:
+def _run_job(command: str, words: list[str], home: str, default: str) -> int:
     from aiostream_mr.hadoop.shim.job_paths import JobPaths
+
+    if command == "pipes":
+        from aiostream_mr.cli.commands.pipes import main
+    else:
+        from aiostream_mr.cli.commands.streaming import main
 
     default, _ = read_generic(words, default, anywhere=True)
     paths = JobPaths(_namespace(home, default), overwrites="--overwrite" in words)
     stderr = sys.stderr and cast(TextIO, _Reworded(sys.stderr, paths.as_typed))
     with redirect_stderr(stderr):
-        status: int = import_module(f"aiostream_mr.cli.commands.{door}").main(words, paths.locate)
-    return status
+        return main(words, paths.locate)

@@ -1,17 +1,17 @@
 """What a report says, as plain data that is safe to pass around."""
 
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
-from aiostream_mr import __version__
 from aiostream_mr.cli.display.history import History, PhaseHistory, Step
 from aiostream_mr.cli.display.summary import hints
-from aiostream_mr.cli.watch import Watch
+from aiostream_mr.cli.display.usage import Usage
 from aiostream_mr.events import Result, TaskStderr, nested
 from aiostream_mr.job import Job, Shipped
 from aiostream_mr.urls import redacted
+from aiostream_mr.version import __version__
 
 MOST_LOG_LINES, MOST_LINE_CHARACTERS = 200, 400
 SHORTEST_SECRET = 6  # Hiding every "1" or "true" would only garble the text.
@@ -31,9 +31,15 @@ class Cleaner:
         return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
-def facts_of(watch: Watch, result: Result | None, error: BaseException | None) -> dict[str, Any]:
-    history, usage = watch.history, watch.usage
-    clean = Cleaner(value for job in watch.jobs for value in job.env.values())
+def facts_of(
+    jobs: Sequence[Job],
+    more_settings: Mapping[str, str],
+    history: History,
+    usage: Usage,
+    result: Result | None,
+    error: BaseException | None,
+) -> dict[str, Any]:
+    clean = Cleaner(value for job in jobs for value in job.env.values())
     is_failure = isinstance(error, Exception)
     counters = result.counters if result else nested(history.finished_counters)
     return {
@@ -43,8 +49,8 @@ def facts_of(watch: Watch, result: Result | None, error: BaseException | None) -
         "seconds": round(history.now, 4),
         "cpu_seconds": round(usage.cpu_seconds, 2),
         "peak_memory_bytes": usage.peak_bytes,
-        "hints": [] if error else [clean(text) for text in hints(history, watch.jobs)],
-        "settings": [_settings(job, watch.settings, clean) for job in watch.jobs],
+        "hints": [] if error else [clean(text) for text in hints(history, jobs)],
+        "settings": [_settings(job, more_settings, clean) for job in jobs],
         "counters": {
             clean(group): {clean(name): value for name, value in values.items()}
             for group, values in counters.items()
@@ -61,7 +67,7 @@ def facts_of(watch: Watch, result: Result | None, error: BaseException | None) -
 def _settings(job: Job, more: Mapping[str, str], clean: Cleaner) -> dict[str, str]:
     """Return those that differ from the defaults."""
     usual = Job(folder="")
-    names = [field.name for field in fields(job) if field.name != "dialect"]
+    names = [field.name for field in fields(job) if field.name != "protocol"]
     given = {
         name: getattr(job, name) for name in names if getattr(job, name) != getattr(usual, name)
     }

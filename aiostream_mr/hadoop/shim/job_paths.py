@@ -4,9 +4,10 @@ import os
 import re
 
 from aiostream_mr.errors import SettingsError
-from aiostream_mr.hadoop.paths import Kind, brace_choices, local_path
+from aiostream_mr.hadoop.paths import Kind, local_path
 from aiostream_mr.hadoop.shim.namespace import Item, Namespace, PathError, scheme_of
 from aiostream_mr.storage.files import HIDDEN
+from aiostream_mr.storage.globs import HADOOP, brace_choices
 
 
 class JobPaths:
@@ -54,7 +55,7 @@ class JobPaths:
         """Check all that the job could read. Return a glob in which only the user's part is one."""
         root = self._namespace.root
         inside = item.path.removeprefix(root)
-        if any(".." in choice.split("/") for choice in brace_choices(inside)):
+        if any(".." in choice.split("/") for choice in brace_choices(inside, HADOOP)):
             raise PathError(item.shown, "Invalid path name: `..` cannot come from braces")
         matches = self._namespace.glob(f"hdfs://{inside}")
         seen: set[str] = set()

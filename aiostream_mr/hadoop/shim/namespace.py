@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from aiostream_mr.errors import SettingsError
-from aiostream_mr.hadoop.paths import brace_choices, glob_expression, is_glob
+from aiostream_mr.hadoop.paths import is_glob
 from aiostream_mr.hadoop.properties import user_name
+from aiostream_mr.storage.globs import HADOOP, brace_choices, glob_expression
 
 MISSING = "No such file or directory"
 _URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*):(?://[^/]*|(?=/))")
@@ -129,7 +130,8 @@ class Namespace:
 
     def glob(self, text: str, local: bool = False) -> list[Item]:
         """Return what exists and matches, hidden or not."""
-        found = {item for choice in brace_choices(text) for item in self._matches(choice, local)}
+        choices = brace_choices(text, HADOOP)
+        found = {item for choice in choices for item in self._matches(choice, local)}
         if not found and (literal := self.item(text, local)).exists():
             return [literal]
         return sorted(found, key=lambda item: os.fsencode(item.path))
@@ -145,13 +147,14 @@ class Namespace:
 
 
 def _below(item: Item, parts: list[str]) -> Iterator[Item]:
+    """Unlike `globs.matches`, this refuses a link out of the root before it lists anything."""
     if not parts:
         if item.exists():
             yield item
     elif not is_glob(parts[0]):
         yield from _below(item.child(parts[0]), parts[1:])
     elif item.is_folder():
-        expression = glob_expression(parts[0])
+        expression = glob_expression(parts[0], HADOOP)
         for child in item.children():
             if expression.fullmatch(child.name):
                 yield from _below(child, parts[1:])

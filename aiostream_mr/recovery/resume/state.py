@@ -15,7 +15,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from aiostream_mr import __version__
 from aiostream_mr.errors import MachineError, SettingsError
 from aiostream_mr.flow.files import read_file, rename, write_file
 from aiostream_mr.flow.steps import offload
@@ -23,6 +22,7 @@ from aiostream_mr.job import Job
 from aiostream_mr.process.orphans import remove_tree
 from aiostream_mr.storage.scratch import Scratch
 from aiostream_mr.urls import bare
+from aiostream_mr.version import __version__
 
 FORMAT = 2
 MANIFEST, DRAFT = "manifest", "draft-"
