@@ -53,13 +53,15 @@ class Translation(NamedTuple):
     debug_commands: Mapping[Phase, Program]  # To run when a task of that phase fails.
 
 
-def translate(words: Sequence[str], folder: str, *, locate: Locate = local_path) -> Translation:
+def translate(
+    words: Sequence[str] | Options, folder: str, *, locate: Locate = local_path
+) -> Translation:
     """Raise InputError if the input is not there, and SettingsError for all else."""
-    options, folder = Options(words), os.path.abspath(folder)
-    output = options.first("output")
+    options = words if isinstance(words, Options) else Options(words)
+    output, folder = options.first("output"), os.path.abspath(folder)
     if output is None or not options.has("input"):
         missing = " and ".join(f"-{name}" for name in ("input", "output") if not options.has(name))
-        raise SettingsError(f"{missing} must be given (see `aiomr streaming -help`)")
+        raise SettingsError(f"{missing} must be given {options.see_help}")
     properties = Properties(
         read_conf_files(os.path.join(folder, locate(path, "file")) for path in options.all("conf")),
         options.assignments("D"),

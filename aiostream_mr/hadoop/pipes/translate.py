@@ -1,14 +1,14 @@
 """From the command line of Hadoop Pipes to a Job, by way of Streaming's."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 from aiostream_mr.errors import SettingsError
 from aiostream_mr.formats.pairs import Writable
 from aiostream_mr.hadoop import translate as streaming
-from aiostream_mr.hadoop.options import OWN_FLAGS, spellings
+from aiostream_mr.hadoop.options import MOST_VALUES, OWN_FLAGS, Options
 from aiostream_mr.hadoop.paths import Locate, local_path
 from aiostream_mr.hadoop.pipes import names
 from aiostream_mr.hadoop.pipes.protocol import PipesProtocol
@@ -17,24 +17,22 @@ from aiostream_mr.hadoop.settings import Builtin, Settings
 from aiostream_mr.job import Shipped
 from aiostream_mr.urls import bare, is_remote, redacted
 
+_LAZY = "-lazyOutput"
 SEE_HELP = "(see `aiomr pipes -help`)"
-# How each option begins in Streaming's words, and the flag that it sets.
-_OWN = {
-    "-program": (f"-D{names.EXECUTABLE}=", None),
-    "-reduces": ("--numReduceTasks=", None),
-    "-inputformat": ("--inputformat=", names.JAVA_READER),
-    "-writer": ("--outputformat=", names.JAVA_WRITER),
-    "-map": ("-Dmapred.mapper.class=", names.JAVA_MAPPER),
-    "-reduce": ("-Dmapred.reducer.class=", names.JAVA_REDUCER),
-    "-jar": ("-Dmapreduce.job.jar=", None),
+# The property that each of Pipes' own options sets, and the flag that it turns on.
+_PROPERTIES = {
+    "program": (names.EXECUTABLE, None),
+    "map": ("mapred.mapper.class", names.JAVA_MAPPER),
+    "reduce": ("mapred.reducer.class", names.JAVA_REDUCER),
+    "jar": ("mapreduce.job.jar", None),
 }
-_SHARED = (
-    "-input -output -partitioner -D -conf -files -archives -libjars -fs -jt -tokenCacheFile "
-    "-cmdenv -verbose"
+_ONE_VALUE = (
+    "input output partitioner D conf files archives libjars fs jt tokenCacheFile cmdenv jobconf "
+    "reduces inputformat writer lazyOutput"
 )
-_TAKES_VALUE = {
-    **{name: spellings()[name] for name in (*_SHARED.split(), *OWN_FLAGS)},
-    **dict.fromkeys((*_OWN, "-jobconf", "-lazyOutput"), True),
+_MOST_VALUES = {
+    **{name: MOST_VALUES[name] for name in (*OWN_FLAGS, "verbose")},
+    **dict.fromkeys((*_PROPERTIES, *_ONE_VALUE.split()), 1),
 }
 
 
@@ -42,7 +40,7 @@ def translate(
     words: Sequence[str], folder: str, *, locate: Locate = local_path
 ) -> streaming.Translation:
     """Raise InputError if the input is not there, and SettingsError for all else."""
-    translation = streaming.translate(_streaming_words(words), folder, locate=locate)
+    translation = streaming.translate(_streaming_options(words), folder, locate=locate)
     job, settings = translation.job, translation.settings
     classes = (f"mapreduce.job.output.{item}.class" for item in ("key", "value"))
     unset = (name for name in classes if not settings.properties.is_set(name))
@@ -66,42 +64,20 @@ def translate(
     return translation._replace(job=job, settings=settings)
 
 
-def _options(words: Sequence[str]) -> Iterator[tuple[str, str]]:
-    waiting = list(reversed(words))
-    while waiting:
-        word = waiting.pop()
-        if word.startswith("-D") and word != "-D":
-            yield "-D", word[2:]
-            continue
-        name, equals, value = word.partition("=") if word.startswith("--") else (word, "", "")
-        name = name[1:] if name.startswith("--") and name not in OWN_FLAGS else name
-        if name not in _TAKES_VALUE or (equals and not _TAKES_VALUE[name]):
-            what = "unknown option" if word.startswith("-") else "unexpected argument"
-            raise SettingsError(f"{what} {word} {SEE_HELP}")
-        if _TAKES_VALUE[name] and not equals:
-            if not waiting or waiting[-1] in _TAKES_VALUE:
-                raise SettingsError(f"{word} needs a value")
-            value = waiting.pop()
-        yield name, value
-
-
-def _streaming_words(words: Sequence[str]) -> list[str]:
-    options = list(_options(words))
-    if missing := [name for name in ("-input", "-output") if name not in dict(options)]:
-        raise SettingsError(f"{' and '.join(missing)} must be given {SEE_HELP}")
-    shared: list[str] = []
-    own: list[str] = []  # These come last, so that they beat -D.
-    for name, value in options:
-        if name in _OWN:
-            start, flag = _OWN[name]
-            own += [start + value, *([f"-D{flag}=true"] if flag else [])]
-        elif name == "-jobconf":
-            shared += [f"--jobconf={assignment}" for assignment in value.split(",")]
-        elif name == "-lazyOutput":
-            shared += [name] if Properties({name: value}).flag(name) else []
-        else:
-            shared += [name, value] if _TAKES_VALUE[name] else [name]
-    return shared + own
+def _streaming_options(words: Sequence[str]) -> Options:
+    options = Options(words, "pipes", _MOST_VALUES)
+    for option, (name, flag) in _PROPERTIES.items():
+        for value in options.pop(option):  # These come last, so they beat -D.
+            options.add("D", f"{name}={value}", *([f"{flag}=true"] if flag else []))
+    for option, flag in ("inputformat", names.JAVA_READER), ("writer", names.JAVA_WRITER):
+        if options.has(option):
+            options.add("D", f"{flag}=true")
+    options.add("numReduceTasks", *options.pop("reduces"))
+    options.add("outputformat", *options.pop("writer"))
+    options.add("jobconf", *(part for text in options.pop("jobconf") for part in text.split(",")))
+    if any(Properties({_LAZY: text}).flag(_LAZY) for text in options.pop("lazyOutput")):
+        options.add("lazyOutput")
+    return options
 
 
 def _refuse_conflicts(settings: Settings) -> None:
