@@ -6,12 +6,18 @@ import subprocess
 import pytest
 from support import aiomr, write
 
-# Each prints the candidates for the words in $LINE. Stand-ins record what zsh would be offered.
+# Each prints the candidates for the words in $LINE. zsh completes only on a terminal.
+ZSH = r"""
+zmodload zsh/zpty; zpty shell zsh -f
+zpty -w shell 'autoload compinit; compinit -uD; eval "$(<script)"'
+zpty -w shell 'compadd() { local -a found; builtin compadd -O found "$@"; print -l -- $found >>found; builtin compadd "$@" }'
+zpty -w shell ": >found; finish() { zle complete-word; exit }; zle -N finish; bindkey '^I' finish"
+zpty -wn shell "$LINE"$'\t'; zpty -r shell >/dev/null; sort -u found
+"""  # noqa: E501
 DRIVERS = {
-    "bash": "source ./script; COMP_WORDS=($LINE); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _aiomr;"
-    "printf '%s\\n' ${COMPREPLY[@]}",
-    "zsh": "compdef() {}; _describe() { print -l -- ${(M)${choices%%:*}:#$PREFIX*} };"
-    "source ./script; words=(${=LINE}); CURRENT=$#words; PREFIX=$words[-1]; _aiomr",
+    "bash": "source ./script; COMP_WORDS=($LINE); COMP_CWORD=$((${#COMP_WORDS[@]} - 1));"
+    "_shtab_aiomr; printf '%s\\n' ${COMPREPLY[@]}",
+    "zsh": ZSH,
     "fish": "source script; complete -C $LINE | cut -f1",
 }
 
@@ -26,10 +32,18 @@ def test_commands_and_flags_complete(here, monkeypatch, shell):
         "aiomr run --reduce": ["--reducer", "--reducers"],
         "aiomr streaming -numR": ["-numReduceTasks"],
         "aiomr streaming --repo": ["--report"],
+        "aiomr run --input a b --mappe": ["--mapper"],
+        "aiomr run --input a scri": ["script"],
+        "aiomr streaming -input scri": ["script"],
+        "aiomr pipes -program scri": ["script"],
+        "aiomr run --input a b c scri": ["script"],
+        "aiomr streaming -cmdenv a=b -cmde": ["-cmdenv"],
         "aiomr completion z": ["zsh"],
     }.items():
         monkeypatch.setenv("LINE", line)
-        done = subprocess.run([shell, "-c", DRIVERS[shell]], capture_output=True, text=True)
+        done = subprocess.run(
+            [shell, "-c", DRIVERS[shell]], capture_output=True, text=True, timeout=30
+        )
         assert done.stdout.split() == expected, done.stderr
 
 

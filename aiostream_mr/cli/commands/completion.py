@@ -1,13 +1,14 @@
 """`aiomr completion`."""
 
-import shlex
-from collections.abc import Iterator
-from typing import NamedTuple
+import argparse
+
+import shtab
 
 from aiostream_mr.cli.commands import COMMANDS, run
 from aiostream_mr.errors import SettingsError
-from aiostream_mr.hadoop.options import spellings
+from aiostream_mr.hadoop.options import MOST_VALUES
 
+SHELLS = ("bash", "zsh", "fish")
 HELP = """\
 examples:
   eval "$(aiomr completion bash)"     # in ~/.bashrc
@@ -17,72 +18,39 @@ examples:
 usage: aiomr completion bash|zsh|fish"""
 
 
-class Flag(NamedTuple):
-    name: str
-    takes_value: bool
-    help: str = ""
-
-
-def flags_by_command() -> dict[str, list[Flag]]:
-    own = {
-        name: Flag(name, action.nargs != 0, action.help or "")
-        for action in run.parser()._actions
-        for name in action.option_strings
-        if name.startswith("--")
-    }
-    hadoop = [own.get(name, Flag(name, takes_value)) for name, takes_value in spellings().items()]
-    sample = Flag("--sample", True, "how many records to read")
-    return {"run": [*own.values()], "streaming": hadoop, "check": [*own.values(), sample]}
-
-
-def bash() -> Iterator[str]:
-    yield '_aiomr() {\n  local word=${COMP_WORDS[COMP_CWORD]} choices=""'
-    yield '  case "$COMP_CWORD:${COMP_WORDS[1]}:$word" in'
-    yield f"    1:*) choices='{' '.join(COMMANDS)} --help --version' ;;"
-    yield f"    2:completion:*) choices='{' '.join(SHELLS)}' ;;"
-    for command, flags in flags_by_command().items():
-        yield f"    *:{command}:-*) choices='{' '.join(flag.name for flag in flags)}' ;;"
-    yield '  esac\n  COMPREPLY=($(compgen -W "$choices" -- "$word"))\n}'
-    yield "complete -o default -F _aiomr aiomr"
-
-
-def zsh() -> Iterator[str]:
-    def choices(pairs: list[tuple[str, str]]) -> str:
-        entries = (f"{name}:{text}".rstrip(":").replace("\\", "\\\\") for name, text in pairs)
-        return f"choices=({shlex.join(entries)})"
-
-    yield "_aiomr() {\n  local -a choices"
-    yield '  case "$CURRENT:$words[2]:$PREFIX" in'
-    yield f"    2:*) {choices(list(COMMANDS.items()))} ;;"
-    yield f"    3:completion:*) choices=({' '.join(SHELLS)}) ;;"
-    for command, flags in flags_by_command().items():
-        yield f"    *:{command}:-*) {choices([(flag.name, flag.help) for flag in flags])} ;;"
-    yield "    *) _files; return ;;\n  esac\n  _describe aiomr choices\n}"
-    yield "compdef _aiomr aiomr"
-
-
-def fish() -> Iterator[str]:
-    def quoted(text: str) -> str:
-        return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
-
-    for name, text in COMMANDS.items():
-        yield f"complete -c aiomr -f -n __fish_use_subcommand -a {name} -d {quoted(text)}"
-    after = "complete -c aiomr -n '__fish_seen_subcommand_from {}'".format
-    yield f"{after('completion')} -f -a '{' '.join(SHELLS)}'"
-    for command, flags in flags_by_command().items():
-        for flag in flags:
-            option = f"{'-l' if flag.name.startswith('--') else '-o'} {flag.name.lstrip('-')}"
-            yield f"{after(command)} {option}{' -r' * flag.takes_value} -d {quoted(flag.help)}"
-
-
-SHELLS = {"bash": bash, "zsh": zsh, "fish": fish}
+def _parser() -> argparse.ArgumentParser:
+    """Describe the commands to shtab. Any value may be a file's name."""
+    own = {action.option_strings[-1]: action for action in run.parser()._actions}
+    run_flags = {flag: action.nargs != 0 for flag, action in own.items()}
+    hadoop = {name if name in own else f"-{name}": most > 0 for name, most in MOST_VALUES.items()}
+    flags = {"run": run_flags, "streaming": hadoop, "check": {**run_flags, "--sample": True}}
+    parser = argparse.ArgumentParser("aiomr")
+    parser.add_argument("--version", action="store_true")
+    commands = parser.add_subparsers()
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, add_help=False)
+        for flag, takes_value in flags.get(name, {}).items():
+            text = own[flag].help if flag in own else None
+            option = command.add_argument(
+                flag, action="append" if takes_value else "count", help=text
+            )
+            if takes_value:
+                vars(option)["complete"] = shtab.FILE
+        if name == "completion":
+            command.add_argument("shell", choices=SHELLS)
+        else:
+            vars(command.add_argument("paths", nargs="*"))["complete"] = shtab.FILE
+    return parser
 
 
 def main(words: list[str]) -> int:
     if words in (["-h"], ["--help"]):
         print(HELP)
     elif len(words) == 1 and words[0] in SHELLS:
-        print("\n".join(SHELLS[words[0]]()))
+        script = shtab.complete(_parser(), words[0])
+        if words[0] == "fish":  # It would read `-s input` as five short options.
+            script = script.replace(" -s ", " -o ")
+        print(script.replace('"(*)::paths', '"*:paths'))  # zsh would complete only the first.
     else:
         raise SettingsError(f"name one shell: bash, zsh or fish\n\n{HELP}")
     return 0
