@@ -1,4 +1,4 @@
-"""Checking a job in the spelling of `aiomr run`."""
+"""Checking a job that was given with the flags of `aiomr run`."""
 
 import os
 from collections.abc import Hashable, Iterator

@@ -1,4 +1,4 @@
-"""Checking a job in Hadoop's spelling."""
+"""Checking a job that was given with Hadoop Streaming's options."""
 
 import threading
 from dataclasses import replace

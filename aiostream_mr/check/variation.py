@@ -33,7 +33,7 @@ class Variation(NamedTuple):
 
 
 class Subject(ABC):
-    """A job under check, and what its spelling decides about records and settings."""
+    """A job under check, and what its front end decides about records and settings."""
 
     job: Job
     sample: Sample
@@ -42,7 +42,7 @@ class Subject(ABC):
     has_reducer: bool
     packs_files: bool
     can_combine_twice = True
-    lines_per_map = 0  # Unless the job itself fixes its splits.
+    lines_per_map = 0  # For nline input, whose splits are fixed. Otherwise 0.
     fixes: dict[str, str]  # What to do about each kind of finding.
 
     @abstractmethod
@@ -124,7 +124,7 @@ def _all_at_once(change: Callable[[bytes], Blocks], blocks: Blocks) -> Blocks:
 
 
 class Varied(RecordProtocol):
-    """Goes ahead of a job's own protocol among a class's bases."""
+    """A mixin that makes a job's protocol follow a trial. List it first among the bases."""
 
     trial: Trial
 

@@ -12,7 +12,7 @@ _ESCAPES = dict(zip(b"tnrfv\\", b"\t\n\r\f\v\\", strict=True))
 
 
 class Parser(argparse.ArgumentParser):
-    """Its help opens with examples, and its errors are ours."""
+    """Its help opens with examples, and it raises SettingsError rather than exiting."""
 
     def __init__(self, command: str, examples: str) -> None:
         super().__init__(

@@ -1,4 +1,4 @@
-"""Looks at an input, so that no hint suggests a setting that would change the result."""
+"""Finds an input's layout for the summary, whose hints must never change a job's result."""
 
 import os
 import threading

@@ -29,7 +29,7 @@ LEAST_THREADS = 8  # Looking at a file is mostly waiting.
 
 
 class Planning(NamedTuple):
-    """What planning is given by the job that it is for."""
+    """What the planner may use of the running job."""
 
     workers: int
     stop: threading.Event

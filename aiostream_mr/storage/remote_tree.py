@@ -41,7 +41,7 @@ class RemoteTree:
         return self._info(name) is not None
 
     def is_folder(self, name: str) -> bool:
-        if self._is_web and name not in self._infos:  # Only its spelling can tell.
+        if self._is_web and name not in self._infos:  # Only the URL's form can tell.
             return name.endswith("/") or name != self.pattern
         info = self._info(name)
         return info is not None and info["type"] == "directory"

@@ -149,3 +149,14 @@ def test_hadoops_door_logs_progress_unless_quiet():
     log = aiomr(*words, "-mapper", "sh -c 'cat; sleep 1.4'", "-output", "out").stderr
     assert re.search(r"INFO mapreduce.Job:  map [1-9]\d% reduce 0%", log)
     assert aiomr(*words, "-mapper", "cat", "-output", "out2", "--quiet").stderr == ""
+
+
+@pytest.mark.parametrize("source", ["in", "-"])
+def test_a_small_job_imports_nothing_for_cutting(source):
+    script = (
+        "import sys; from aiostream_mr.cli.commands import run; run.main(sys.argv[1:]);"
+        "assert not [name for name in sys.modules if '.cutting' in name]"
+    )
+    write("in", "a\n")
+    command = [sys.executable, "-c", script, "--input", source, "--mapper", "cat"]
+    assert subprocess.check_output(command, input=b"a\n") == b"a\n"

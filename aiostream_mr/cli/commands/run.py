@@ -36,7 +36,7 @@ def jobs_for(words: list[str]) -> tuple[list[Job], dict[str, Any]]:
 
 
 def job_for(words: list[str]) -> Job:
-    """Read a job's flags, in either spelling."""
+    """Read a job's flags, ours or Hadoop's."""
     if HADOOP_FLAGS.intersection(words):
         from aiostream_mr.cli.commands import streaming
 

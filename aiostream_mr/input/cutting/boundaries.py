@@ -14,7 +14,7 @@ Search: TypeAlias = Callable[[bytes, int], int]
 
 
 class Boundaries:
-    """It must be shown every byte from the start of a record on."""
+    """Every byte must pass through it, beginning at a record's start, to track quotes and lines."""
 
     def __init__(self, layout: Layout) -> None:
         self.insists = layout.insists

@@ -34,7 +34,7 @@ def _read_documents(piece: Piece, stop: threading.Event) -> Blocks:
 
 
 class Conversion:
-    """Feeds a converter, and blames the right file for what that rejects."""
+    """Feeds documents to the JSON converter, and maps its errors to a file and an offset."""
 
     def __init__(self, stretches: Iterable[Stretch]) -> None:
         self._stretches = stretches
@@ -67,7 +67,7 @@ class Conversion:
             raise not_bson(file.name, reason + offset_note(file), start + int(offset) - fed)
 
     def in_this_process(self) -> Blocks:
-        """This suits only a sample."""
+        """Convert with no worker process. It holds the GIL, so it suits only a sample."""
         from aiostream_mr.formats.bson import converter
 
         return self.judged(map(memoryview, converter.converted(Documents(self.documents(), ""))))

@@ -29,7 +29,7 @@ class TooManyFiles(Exception):
 
 
 class Dependencies:
-    """`named` is known at once. `complete` adds what can be told only from both phases' names."""
+    """`named` holds the files that commands name. `complete` adds those that they may reach."""
 
     def __init__(
         self, job: Job, programs: Sequence[Program], env: Mapping[str, str], workspace: str
@@ -49,7 +49,7 @@ class Dependencies:
             self._add_command(command_text(program))
 
     def complete(self, named_by_other: set[Path]) -> None:
-        """Raises TooManyFiles."""
+        """Leave out nearby files that only the other phase names. Raises TooManyFiles."""
         if not self._texts:  # No program runs.
             return
         progress = None
@@ -84,7 +84,7 @@ class Dependencies:
                     self._source_folders.update(self._locate(root or "."))
 
     def _locate(self, word: str) -> list[Path]:
-        """Return what a task might mean by a word."""
+        """Return the paths that a word could name in a task."""
         name = os.path.normpath(os.path.expanduser(word))
         for file in self._shipped:
             if not Path(name).is_relative_to(file.name):

@@ -39,7 +39,7 @@ def expanded(text: str, env: Mapping[str, str]) -> str:
 
 
 def possible_paths(text: str) -> set[str]:
-    """Cut text up in every way that might lay a file's name bare."""
+    """Split text in several ways, and return every word that could be a file's name."""
     words = {text, *re.findall(r"""[^\s'"`;|&<>(),=:{}@\\]+""", text)}
     words.update(re.findall(r'"([^"]+)"', text), re.findall(r"'([^']+)'", text))
     with suppress(ValueError):
