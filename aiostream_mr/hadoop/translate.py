@@ -13,13 +13,7 @@ from aiostream_mr.events import PHASES, Phase
 from aiostream_mr.hadoop import classes
 from aiostream_mr.hadoop.advice import warnings_about
 from aiostream_mr.hadoop.options import Options
-from aiostream_mr.hadoop.paths import (
-    Locate,
-    find_input_files,
-    keeping_urls,
-    local_path,
-    split_at_commas,
-)
+from aiostream_mr.hadoop.paths import Locate, find_input_files, keeping_urls, local_path
 from aiostream_mr.hadoop.properties import Properties, read_conf_files, temporary_folder
 from aiostream_mr.hadoop.property_names import (
     CLASS_PROPERTIES,
@@ -33,6 +27,7 @@ from aiostream_mr.hadoop.shipping import cache_for
 from aiostream_mr.hadoop.streaming.protocol import HadoopProtocol
 from aiostream_mr.hadoop.words import Commands
 from aiostream_mr.job import MAX_REDUCERS, Job, Program, require_count
+from aiostream_mr.storage.globs import split_at_commas
 from aiostream_mr.urls import bare, is_remote, redacted
 
 REDUCERS = "mapreduce.job.reduces"
@@ -58,13 +53,15 @@ class Translation(NamedTuple):
     debug_commands: Mapping[Phase, Program]  # To run when a task of that phase fails.
 
 
-def translate(words: Sequence[str], folder: str, *, locate: Locate = local_path) -> Translation:
+def translate(
+    words: Sequence[str] | Options, folder: str, *, locate: Locate = local_path
+) -> Translation:
     """Raise InputError if the input is not there, and SettingsError for all else."""
-    options, folder = Options(words), os.path.abspath(folder)
-    output = options.first("output")
+    options = words if isinstance(words, Options) else Options(words)
+    output, folder = options.first("output"), os.path.abspath(folder)
     if output is None or not options.has("input"):
         missing = " and ".join(f"-{name}" for name in ("input", "output") if not options.has(name))
-        raise SettingsError(f"{missing} must be given (see `aiomr streaming -help`)")
+        raise SettingsError(f"{missing} must be given {options.see_help}")
     properties = Properties(
         read_conf_files(os.path.join(folder, locate(path, "file")) for path in options.all("conf")),
         options.assignments("D"),

@@ -5,10 +5,10 @@ from typing import Any
 
 from aiostream_mr.api.run import run
 from aiostream_mr.cli import flags
+from aiostream_mr.cli.commands import EXAMPLES, FAILED
 from aiostream_mr.cli.display.console import Display
 from aiostream_mr.cli.failure import explanation
 from aiostream_mr.cli.launch import launch
-from aiostream_mr.cli.main import EXAMPLES, FAILED
 from aiostream_mr.cli.terminal import say
 from aiostream_mr.cli.watch import Watch
 from aiostream_mr.errors import SettingsError, TaskFailed
@@ -36,7 +36,7 @@ def jobs_for(words: list[str]) -> tuple[list[Job], dict[str, Any]]:
 
 
 def job_for(words: list[str]) -> Job:
-    """Read a job's flags, in either spelling."""
+    """Read a job's flags, ours or Hadoop's."""
     if HADOOP_FLAGS.intersection(words):
         from aiostream_mr.cli.commands import streaming
 
