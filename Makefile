@@ -34,8 +34,8 @@ bench: $(BUILT) $(BENCH_INSTALLED)
 	$(BIN)/python -m bench $(ARGS)
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11, 4) or \
-	sys.exit("aiomr needs Python 3.11.4 or later: try make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or \
+	sys.exit("aiomr needs Python 3.11 or later: try make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 
 # pip would compile in a temporary folder, which leaves nothing for the next build to reuse.

@@ -2,84 +2,113 @@
 
 import lzma
 import os
+import shutil
 import stat
 import tarfile
 import zipfile
 import zlib
+from typing import IO
 
 from aiostream_mr.blocks import MIB
 from aiostream_mr.errors import SettingsError
 
 ZIP_SUFFIXES = (".zip", ".jar", ".whl", ".egg")
 LONGEST_LINK_BYTES = 4096
-# zipfile raises RuntimeError for encrypted members, and tarfile KeyError for a stray hard link.
+# zipfile raises RuntimeError for encrypted members and unknown methods.
 _DAMAGE = (
     *(tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError),
-    *(EOFError, KeyError, OSError, OverflowError, RuntimeError, ValueError),
+    *(EOFError, OSError, OverflowError, RuntimeError, ValueError),
 )
 
 
 def unpack(archive: str, folder: str) -> None:
     """Make folder, and fill it."""
-    extract = _unzip if archive.lower().endswith(ZIP_SUFFIXES) else _untar
     try:
-        os.mkdir(folder)
-        # Links may point anywhere, as a virtual environment's interpreter does. They are made
-        # last, so that no member can be written through one.
-        for path, target in extract(archive, os.path.realpath(folder)).items():
-            parent = os.path.dirname(path)
-            if os.path.realpath(parent) != parent or os.path.isdir(path):
-                raise ValueError(f"it has members inside a link, at {os.path.basename(path)}")
-            os.makedirs(parent, exist_ok=True)
-            if os.path.lexists(path):
-                os.unlink(path)
-            os.symlink(target, path)
+        tree = _Tree(folder)
+        (_unzip if archive.lower().endswith(ZIP_SUFFIXES) else _untar)(archive, tree)
+        tree.make_links()
     except _DAMAGE as error:
         raise SettingsError(f"the archive {archive} cannot be unpacked: {error}") from None
 
 
-def _path_in(root: str, name: str) -> str:
-    """Both libraries would quietly rename some of the members that this refuses."""
-    path = os.path.normpath(os.path.join(root, name))
-    if os.path.commonpath([path, root]) != root:
-        raise ValueError(f"its member {name} would be outside its folder")
-    return path
+class _Tree:
+    """Symbolic links are made last, so that no member can be written through one."""
+
+    def __init__(self, folder: str) -> None:
+        os.mkdir(folder)
+        self._root = os.path.realpath(folder)
+        self._links: dict[str, str] = {}
+
+    def add_folder(self, name: str) -> None:
+        os.makedirs(self._path(name), exist_ok=True)
+
+    def add_file(self, name: str, content: IO[bytes], mode: int, time: float | None = None) -> None:
+        path = self._vacated(name)
+        with open(path, "xb") as file:
+            shutil.copyfileobj(content, file, MIB)
+        os.chmod(path, mode & 0o755 | 0o600)
+        if time is not None:
+            os.utime(path, (time, time))
+
+    def add_hard_link(self, name: str, original: str) -> None:
+        if original in self._links:
+            self.add_link(name, self._links[original])
+        elif self._path(name) != self._path(original):
+            os.link(self._path(original), self._vacated(name))
+
+    def add_link(self, name: str, target: str) -> None:
+        """The target may be anywhere, as a virtual environment's interpreter is."""
+        self._links[name] = target
+
+    def make_links(self) -> None:
+        for name, target in self._links.items():
+            parent = os.path.dirname(self._path(name))
+            if os.path.realpath(parent) != parent or os.path.isdir(self._path(name)):
+                raise ValueError(f"it has members inside a link, at {name}")
+            os.symlink(target, self._vacated(name))
+
+    def _path(self, name: str) -> str:
+        path = os.path.normpath(os.path.join(self._root, name))
+        if os.path.commonpath([path, self._root]) != self._root:
+            raise ValueError(f"its member {name} would be outside its folder")
+        return path
+
+    def _vacated(self, name: str) -> str:
+        path = self._path(name)
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        if os.path.lexists(path):  # Of two members with one name, the later wins.
+            os.unlink(path)
+        return path
 
 
-def _unzip(path: str, root: str) -> dict[str, str]:
-    """Extract all but the symbolic links, and return those."""
-    links = {}
+def _unzip(path: str, tree: _Tree) -> None:
     with zipfile.ZipFile(path) as archive:
         for member in archive.infolist():
-            place = _path_in(root, member.filename)
+            if member.filename.endswith("/"):
+                tree.add_folder(member.filename)
+                continue
             mode = member.external_attr >> 16 or 0o755  # A jar records no modes.
-            if stat.S_ISLNK(mode):
-                with archive.open(member) as content:
-                    links[place] = os.fsdecode(content.read(LONGEST_LINK_BYTES))
-            elif os.path.isfile(made := archive.extract(member, root)):
-                os.chmod(made, mode & 0o755 | 0o600)
-    return links
+            with archive.open(member) as content:
+                if stat.S_ISLNK(mode):
+                    tree.add_link(member.filename, os.fsdecode(content.read(LONGEST_LINK_BYTES)))
+                else:
+                    tree.add_file(member.filename, content, mode)
 
 
-def _untar(path: str, root: str) -> dict[str, str]:
-    """Extract all but the symbolic links, and return those."""
-    links: dict[str, str] = {}
-
-    def checked(member: tarfile.TarInfo, _: str) -> tarfile.TarInfo | None:
-        place = _path_in(root, member.name)
-        original = _path_in(root, member.linkname) if member.islnk() else None
-        if member.issym() or original in links:
-            links[place] = links[original] if original else member.linkname
-        elif not member.isdev() and place != original:
-            return tarfile.data_filter(member, root)
-        return None
-
+def _untar(path: str, tree: _Tree) -> None:
     if not tarfile.is_tarfile(path):
         raise ValueError("it is not a tar file, and its name does not end in .zip or .jar")
     with tarfile.open(path) as archive:
-        archive.extractall(root, filter=checked)
+        for member in archive:
+            if member.isdir():
+                tree.add_folder(member.name)
+            elif member.issym():
+                tree.add_link(member.name, member.linkname)
+            elif member.islnk():
+                tree.add_hard_link(member.name, member.linkname)
+            elif content := archive.extractfile(member):
+                tree.add_file(member.name, content, member.mode, member.mtime)
         _check_end(archive)
-    return links
 
 
 def _check_end(archive: tarfile.TarFile) -> None:

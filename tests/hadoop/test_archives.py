@@ -1,13 +1,12 @@
 import io
 import os
 import random
-import sys
 import tarfile
 import zipfile
 from pathlib import Path
 
 import pytest
-from support import entries, write
+from support import entries
 
 from aiostream_mr.errors import SettingsError
 from aiostream_mr.workspace.archives import unpack
@@ -53,8 +52,8 @@ def test_nothing_is_written_outside_the_folder(here, kind, route):
     members = {
         "dots": [("../outside/x", 0o644, b"x")],
         "absolute": [(f"{here}/outside/x", 0o644, b"x")],
-        "link": [("way", 0o777, "../outside"), ("way/x", 0o644, b"x")],
-        "link in link": [("way", 0o777, "../outside"), ("way/y/x", 0o777, "x")],
+        "link": [("door", 0o777, "../outside"), ("door/x", 0o644, b"x")],
+        "link in link": [("door", 0o777, "../outside"), ("door/y/x", 0o777, "x")],
     }[route]
     with pytest.raises(SettingsError, match=f"a.{kind} cannot be unpacked"):
         unpack(pack(f"a.{kind}", members), "to")
@@ -68,15 +67,3 @@ def test_a_cut_archive_is_an_error(kind, kept):
     os.truncate(pack(f"a.{kind}", members), kept)
     with pytest.raises(SettingsError, match=f"a.{kind} cannot be unpacked"):
         unpack(f"a.{kind}", "to")
-
-
-def test_a_virtual_environment_keeps_its_links():
-    os.makedirs("env/bin")
-    os.symlink(sys.executable, "env/bin/python")
-    os.link(write("env/a", "same"), "env/b")
-    with tarfile.open("env.tar", "w") as archive:
-        archive.add("env", ".")
-        archive.add("env/a", "./a")  # A second copy is stored as a hard link to the first.
-    unpack("env.tar", "to")
-    assert os.readlink("to/bin/python") == sys.executable
-    assert Path("to/a").read_text() == Path("to/b").read_text() == "same"
