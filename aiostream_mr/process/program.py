@@ -42,7 +42,7 @@ async def run_program(
         log = StderrReader(command.role, supervision)
         program = Program(command, child, log, supervision)
 
-        group.create_task(_feed(source, stdin))
+        feeding = group.create_task(_feed(source, stdin))
         logging = group.create_task(read_log(stderr, log))
         exiting = group.create_task(program.wait_for_exit([stdin, stdout, stderr]))
         deadlines = [group.create_task(program.fail_if_output_is_late(exiting, stdout))]
@@ -52,6 +52,11 @@ async def run_program(
         blocks = stages(stdout.blocks())
         while await stdout.fill():
             await pump(blocks, sink, supervision.stop)
+            if sink.is_closed:  # Nobody wants the rest, and it may have no end.
+                program.kill()
+                for running in (feeding, logging, exiting, *deadlines):
+                    running.cancel()
+                return
         status = await exiting
         await program.wait_for_leftovers(logging, stderr)
         for task in deadlines:
