@@ -1,5 +1,6 @@
 import asyncio
 import os
+import signal
 import sys
 
 import pytest
@@ -10,6 +11,9 @@ from aiostream_mr import extensions
 # `make test` runs the tests marked `kernels` a second time with this set.
 if os.environ.get("INTERPRET_KERNELS"):
     sys.meta_path.remove(extensions.HOOK)
+
+# A shell starts background jobs with Ctrl-C ignored, and our test programs would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

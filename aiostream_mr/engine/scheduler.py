@@ -19,7 +19,7 @@ from aiostream_mr.engine.task import TaskResult, TaskSpec
 from aiostream_mr.engine.tasks import run_task
 from aiostream_mr.engine.variables import job_variables
 from aiostream_mr.events import JobStarted, Notice, Phase, Result, Task, Timings, nested
-from aiostream_mr.flow.steps import alongside, apart, offload, offload_waiting, task_group
+from aiostream_mr.flow.steps import alongside, apart, offload, task_group
 from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.pieces import Split, Stream
 from aiostream_mr.shuffle.merge import Merge
@@ -49,7 +49,7 @@ async def plan_input(context: JobContext, workers: int = 0) -> Plan:
             context.budget.shrink(FILE_BYTES * len(files))
         return items
 
-    items = await offload_waiting(plan, stop.set)
+    items = await offload(plan, stop.set)
     events.tell(JobStarted(context.job_id, events.now))
     for text in notices:
         events.tell(Notice(text, events.now))

@@ -121,14 +121,18 @@ class PipeReader(PipeEnd):
         self._is_used_up = not self._filled
         self.hurry()
 
+    def take(self) -> memoryview:
+        """Return what `fill` has read, and read no more. It is good until the next `fill`."""
+        filled, self._filled = self._filled, 0
+        return self._buffer[:filled]
+
     def blocks(self) -> Blocks:
         """They end once `fill` has returned False."""
         while not self._is_used_up:
             if self._is_lent:
                 self._read_while_brisk()
-            if filled := self._filled:
-                self._filled = 0
-                yield self._buffer[:filled]
+            if self._filled:
+                yield self.take()
             if not self._is_lent:
                 yield NOTHING_YET
 

@@ -9,7 +9,6 @@ import io
 import os
 import pickle
 from collections.abc import AsyncGenerator, Mapping
-from itertools import takewhile
 from typing import Any, NamedTuple
 
 from aiostream_mr.blocks import MIB
@@ -61,10 +60,8 @@ def message(value: object) -> bytes:
 
 async def frames_from(pipe: Descriptor) -> AsyncGenerator[bytes, None]:
     reader, held = PipeReader(pipe, TRANSFER_BYTES), bytearray()
-    blocks = reader.blocks()
     while await reader.fill():
-        for block in takewhile(len, blocks):
-            held += block
+        held += reader.take()
         while len(held) >= (end := _LENGTH_BYTES + int.from_bytes(held[:_LENGTH_BYTES])):
             yield bytes(held[_LENGTH_BYTES:end])
             del held[:end]
