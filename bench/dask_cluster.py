@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from glob import glob
 from pathlib import Path
 
 import psutil
@@ -65,7 +66,8 @@ class Cluster:
     def leftovers(self) -> list[object]:
         """Return the scratch folders and the child processes that jobs have on the workers."""
         children = [child for each in self.workers for child in psutil.Process(each.pid).children()]
-        return [*self.folder.glob("w*/*/*/aiomr-*"), *children]
+        # Path.glob fails if a worker removes its folder meanwhile.
+        return [*glob("w*/*/*/aiomr-*", root_dir=self.folder), *children]
 
     def _start(self, name: str, *words: str, **env: str) -> None:
         local = "--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"
