@@ -73,7 +73,7 @@ class ProgramError(JobError):
 
 
 class TaskFailed(JobError):
-    """A mapper, combiner or reducer failed on its last attempt."""
+    """A mapper, combiner or reducer failed. Callers get the failure of a task's last attempt."""
 
     def __init__(
         self, task: str, attempt_id: str, source: str, failure: ProgramError, replay: str = ""
@@ -89,7 +89,7 @@ class TaskFailed(JobError):
     def attempt(self) -> int:
         return int(self.attempt_id.rpartition("_")[2])
 
-    def but(self, *, replay: str = "", hint: str = "") -> "TaskFailed":
+    def with_details(self, *, replay: str = "", hint: str = "") -> "TaskFailed":
         """Return the same failure, with what a caller further up knows of it."""
         failure = copy(self.failure)
         failure.hint = hint or failure.hint

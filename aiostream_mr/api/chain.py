@@ -100,7 +100,7 @@ class Chain:
                 )
         for reader, inputs in self._checked if job.overwrite and number in self._outputs else ():
             replacing = replace(reader, output=job.resolve(job.output or ""))
-            await offload(partial(_spare, replacing, inputs))
+            await offload(partial(_protect, replacing, inputs))
 
     async def begin(self, number: int) -> tuple[Job, Result | None]:
         """Return the job to run for a step, and its result if an earlier run left that."""
@@ -174,8 +174,8 @@ def _trial(job: Job) -> AbstractAsyncContextManager[JobContext]:
     return open_context(job, new_job_id(), capacity_for(job), quiet, protocol_for, output)
 
 
-def _spare(job: Job, inputs: Sequence[InputFile]) -> None:
-    Overwrite(job).spare_inputs(inputs)
+def _protect(job: Job, inputs: Sequence[InputFile]) -> None:
+    Overwrite(job).protect_inputs(inputs)
 
 
 @contextmanager

@@ -34,7 +34,9 @@ async def execute(
         if job.replay:
             context, strategy = await _for_replay(job, consumer, events, cleanup)
         else:
-            context, strategy, run_once = await _placed(job, consumer, events, cleanup)
+            context, strategy, run_once = await _open_local_or_cluster(
+                job, consumer, events, cleanup
+            )
             strategy = await _with_recovery(context, strategy, run_once, cleanup)
         if not is_step:  # A step's input may be gone by the time of a replay.
             strategy = labelling(strategy)
@@ -44,7 +46,7 @@ async def execute(
     return result
 
 
-async def _placed(
+async def _open_local_or_cluster(
     job: Job, consumer: Sink | None, events: EventSink, cleanup: AsyncExitStack
 ) -> tuple[JobContext, Strategy, TaskRunner]:
     """Return the job's context, its steps, and what makes one attempt: here, or on a cluster."""
@@ -68,7 +70,7 @@ async def _with_recovery(
 ) -> Strategy:
     job = context.job
     strategy = strategy._replace(run_task=speculating(retrying(run_once)))
-    if job.skip_bad_records or job.overwrite:
+    if job.skip_bad_records or job.overwrite:  # An old output's skipped records go with it.
         from aiostream_mr.recovery.skip import Skipper
 
         strategy = Skipper(strategy, run_once, job.skip_bad_records).strategy

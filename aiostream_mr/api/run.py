@@ -8,7 +8,7 @@ from aiostream_mr.events import Event, Result
 from aiostream_mr.flow.flow import Sink
 from aiostream_mr.flow.iterables import SourceError
 from aiostream_mr.flow.pool import POOL
-from aiostream_mr.flow.steps import apart
+from aiostream_mr.flow.steps import in_own_task
 from aiostream_mr.job import Job
 from aiostream_mr.machine import require_child_statuses
 
@@ -50,6 +50,6 @@ async def run_into(
         work = run_chain(job, consumer, on_event)
     try:
         with POOL:
-            return await apart(work)
+            return await in_own_task(work)
     except SourceError as error:
         raise error.__cause__ or error from None

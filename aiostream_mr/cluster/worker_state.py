@@ -145,7 +145,9 @@ class WorkerState:
             if spec.task.phase == "reduce":
                 with context.scratch.errors():
                     gather = partial(self._gather_slices, order, fetched, stop)
-                    spec = spec._replace(source=await offload_waiting(gather, stop.set), slots=1)
+                    spec = spec._replace(
+                        source=await offload_waiting(gather, stop.set), memory_shares=1
+                    )
             return await run_task(context, spec)
         finally:
             await offload(partial(context.store.discard, *fetched))

@@ -104,7 +104,7 @@ async def open_context(
                     )
                 finally:
                     # Killing a group misses children that made sessions of their own.
-                    if watchdog.has_killed or not output.is_published:
+                    if watchdog.needs_sweep or not output.is_published:
                         sweep(watchdog.name)
                     if protocol.keeps_new_files:
                         workspace.bring_back_new_files()

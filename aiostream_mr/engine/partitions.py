@@ -48,7 +48,7 @@ async def partition_output(
             variables={REDUCES_VARIABLE: str(len(partitions))},
             keys=keys,
             share=partitions[number].work / total,
-            slots=max(1, context.budget.workers // len(partitions)),
+            memory_shares=max(1, context.budget.workers // len(partitions)),
             header=b"" if number else protocol.output_header(),
         )
         for number, keys in enumerate(pairwise([b"", *cuts, b""]))

@@ -19,7 +19,7 @@ from aiostream_mr.engine.task import TaskResult, TaskSpec
 from aiostream_mr.engine.tasks import run_task
 from aiostream_mr.engine.variables import job_variables
 from aiostream_mr.events import JobStarted, Notice, Phase, Result, Task, Timings, nested
-from aiostream_mr.flow.steps import alongside, apart, offload, task_group
+from aiostream_mr.flow.steps import alongside, in_own_task, offload, task_group
 from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.pieces import Split, Stream
 from aiostream_mr.shuffle.merge import Merge
@@ -44,7 +44,7 @@ async def plan_input(context: JobContext, workers: int = 0) -> Plan:
     def plan() -> list[Split | Stream]:
         planning = Planning(workers, stop, notices.append, counters, context.scratch.new_path)
         items = context.protocol.plan(planning)
-        context.output.spare(files := [file for item in items for file in item.files])
+        context.output.protect_inputs(files := [file for item in items for file in item.files])
         if context.job.memory is not None:
             context.budget.shrink(FILE_BYTES * len(files))
         return items
@@ -81,7 +81,7 @@ async def run_job(context: JobContext, strategy: Strategy) -> Result:
         await scheduler.reduce(await strategy.partition(context, scheduler.runs, None))
     reduced = events.now
     # A commit that has begun is finished, so that what it publishes is whole.
-    parts = await apart(strategy.commit(context), can_stop=False)
+    parts = await in_own_task(strategy.commit(context), can_stop=False)
     return Result(
         parts=parts,
         counters=nested(context.progress.counters),

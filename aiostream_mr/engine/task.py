@@ -32,15 +32,13 @@ class TaskSpec(NamedTuple):
     # For a reducer:
     keys: tuple[bytes, bytes] = (b"", b"")  # Where its partition starts and ends. Empty is open.
     share: float = 1.0  # Of the reducers' work, estimated.
-    slots: int = 1  # How many tasks' memory it may use.
+    memory_shares: int = 1  # How many tasks' memory it may use.
     header: bytes = b""  # Goes before its output.
     # For a runner that wraps another:
     attempt: int | None = None  # None is the next number.
     is_silent: bool = False  # It gives no events.
     selection: Selection | None = None  # Of the split's records.
-    on_part: Callable[[str, Blocks], Blocks] | None = (
-        None  # A last stage, given the attempt's name.
-    )
+    on_part: Callable[[str, Blocks], Blocks] | None = None  # Gets the attempt's name and part.
 
     def describe(self) -> str:
         if isinstance(self.source, list):
@@ -108,6 +106,7 @@ class Attempt:
         return Flow.of(source, self.stop)
 
     def pipe(self, command: Command, source: Flow[Feed]) -> Flow[Blocks]:
+        """Return the command's output. `run_program` starts it once the flow is given a sink."""
         return output_of(command, source, self.supervision)
 
     def owned(self, stage: Blocks) -> Blocks:
@@ -117,7 +116,7 @@ class Attempt:
         return stage
 
     def whole_lines(self, blocks: Blocks, delimiter: bytes | None = None) -> Blocks:
-        """Cut blocks at line ends, with the budget's leave for a long line."""
+        """Cut blocks at line ends, letting one long line at a time exceed the memory budget."""
         overdraft = self.cleanup.enter_context(ExitStack())
 
         def make_room() -> None:

@@ -59,7 +59,7 @@ async def _map(context: JobContext, attempt: Attempt, split: Split) -> list[Run]
 
 
 async def _reduce(context: JobContext, attempt: Attempt, slices: list[Slice]) -> None:
-    protocol, memory = context.protocol, context.budget.slot_bytes * attempt.spec.slots
+    protocol, memory = context.protocol, context.budget.slot_bytes * attempt.spec.memory_shares
     memory = max(memory - protocol.part_style.encoder_bytes, memory // 2)
     merged = _merged(context, attempt, slices, protocol.ordering, memory)
     records = protocol.reduce(attempt, merged.through(attempt.count_in))
@@ -73,7 +73,7 @@ async def _sort(
 ) -> list[Run]:
     sorter = Sorter(context.store, ordering, memory, attempt.stop)
     try:
-        await records.into(Sink(sorter.add))
+        await records.into(Sink(sorter.add))  # This runs the program that makes the records.
         return await offload(sorter.finish, attempt.stop.set)
     except BaseException:
         await offload(sorter.discard)
@@ -114,7 +114,7 @@ async def attempt_at(context: JobContext, spec: TaskSpec) -> AsyncIterator[Attem
             with context.scratch.errors(), attempt.cleanup, progress.showing(attempt):
                 yield attempt
         except BaseException as error:
-            context.watchdog.has_killed = True
+            context.watchdog.needs_sweep = True
             await offload(partial(context.output.reject, name))
             if isinstance(error, ProgramError):
                 full_id = attempt_id(context.job_id, task, number)

@@ -9,7 +9,7 @@ import aiofiles
 import aiofiles.os
 
 from aiostream_mr.flow.pool import POOL
-from aiostream_mr.flow.steps import apart
+from aiostream_mr.flow.steps import in_own_task
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -41,7 +41,7 @@ async def read_file(path: str | os.PathLike[str]) -> bytes:
         async with aiofiles.open(path, "rb", executor=EXECUTOR) as file:
             return await file.read()
 
-    return await apart(read(), can_stop=False)
+    return await in_own_task(read(), can_stop=False)
 
 
 async def write_file(
@@ -52,12 +52,12 @@ async def write_file(
             await file.writelines(pieces)
 
     with POOL:
-        await apart(write(), can_stop=False)
+        await in_own_task(write(), can_stop=False)
 
 
 async def rename(source: str | os.PathLike[str], target: str | os.PathLike[str]) -> None:
-    await apart(aiofiles.os.replace(source, target, executor=EXECUTOR), can_stop=False)
+    await in_own_task(aiofiles.os.replace(source, target, executor=EXECUTOR), can_stop=False)
 
 
 async def make_folders(path: str) -> None:
-    await apart(aiofiles.os.makedirs(path, exist_ok=True, executor=EXECUTOR), can_stop=False)
+    await in_own_task(aiofiles.os.makedirs(path, exist_ok=True, executor=EXECUTOR), can_stop=False)

@@ -73,7 +73,12 @@ class Flow(Generic[T_co]):
         return Flow(run)
 
     def through(self, stage: Callable[[T_co], U]) -> "Flow[U]":
-        return Flow(lambda later, sink: self._run(lambda source: later(stage(source)), sink))
+        """Return this flow with one more stage at its end."""
+
+        def run(later_stages: Callable[[U], Feed], sink: Sink) -> Awaitable[None]:
+            return self._run(lambda source: later_stages(stage(source)), sink)
+
+        return Flow(run)
 
     async def into(self: "Flow[Feed]", sink: Sink) -> None:
         await self._run(iter, sink)

@@ -14,7 +14,7 @@ import time
 
 from aiostream_mr.blocks import KIB, NOTHING_YET, Blocks, FileBlock, data_of
 from aiostream_mr.flow.descriptors import Descriptor
-from aiostream_mr.flow.flow import Sink
+from aiostream_mr.flow.flow import Sink, pump
 from aiostream_mr.flow.pool import has_time_to_spare
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.001, 0.016  # In seconds.
@@ -114,6 +114,11 @@ class PipeReader(PipeEnd):
         if self._filled:
             self.silent_since = None
         return not self._is_used_up
+
+    async def into(self, sink: Sink) -> None:
+        blocks = self.blocks()
+        while await self.fill():
+            await pump(blocks, sink)
 
     def end(self) -> None:
         """Read no more, though someone may still hold the other end."""

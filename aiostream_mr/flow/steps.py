@@ -94,7 +94,7 @@ async def wind_up(task: asyncio.Future[Any]) -> None:
     await finish(task)
 
 
-async def apart(work: Awaitable[T], can_stop: bool = True) -> T:
+async def in_own_task(work: Awaitable[T], can_stop: bool = True) -> T:
     """Await work in a task of its own, which is cancelled once at most.
 
     Its task groups then cannot disturb the caller's cancellation, nor can that disturb its cleanup.

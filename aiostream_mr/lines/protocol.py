@@ -110,7 +110,7 @@ class LineProtocol(RecordProtocol):
         job, options = self._job, self.options
         if options.sorts_csv:
             return Fields(options.separator or self._headers.separator or b",", is_csv=True)
-        # A mapper's output is taken for CSV only if the job says so twice.
+        # A mapper's output is taken for CSV only if the job names both the format and a separator.
         is_csv = options.input_format == "csv" and job.separator is not None and job.reducers != 0
         return Fields(job.field_separator, is_csv and job.field_separator != b"\t")
 

@@ -28,7 +28,7 @@ class Output(ABC):
     is_ordered = False  # Whether parts must be started in order, and accepted in turn.
     is_published = False
 
-    def spare(self, inputs: Sequence[InputFile]) -> None:  # noqa: B027
+    def protect_inputs(self, inputs: Sequence[InputFile]) -> None:  # noqa: B027
         """Raise OutputError if publishing would destroy one of these. This blocks."""
 
     def require_reachable(self) -> None:  # noqa: B027
@@ -55,7 +55,7 @@ class Output(ABC):
 
     @abstractmethod
     def reject(self, attempt: str) -> None:
-        """This blocks."""
+        """Delete the attempt's files. This blocks."""
 
     def supersedes(self, path: str, watchdog: Watchdog) -> None:  # noqa: B027
         """Have path removed if this process dies once the output is published."""

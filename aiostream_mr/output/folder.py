@@ -50,25 +50,25 @@ class FolderOutput(Output):
         parent = os.path.dirname(self._path)
         while not os.path.lexists(parent):
             parent = os.path.dirname(parent)
-        self._stage = os.path.join(parent, f".{watchdog.name}")
-        self._result = os.path.join(self._stage, "result")
+        self._staging = os.path.join(parent, f".{watchdog.name}")
+        self._result = os.path.join(self._staging, "result")
         remove_abandoned(parent)
         with ExitStack() as cleanup:
             with self._errors():
-                cleanup.enter_context(private_folder(self._stage, watchdog))
+                cleanup.enter_context(private_folder(self._staging, watchdog))
                 os.mkdir(self._result)
             yield self
 
-    def spare(self, inputs: Sequence[InputFile]) -> None:
+    def protect_inputs(self, inputs: Sequence[InputFile]) -> None:
         if self._overwrite:
-            self._overwrite.spare_inputs(inputs)
+            self._overwrite.protect_inputs(inputs)
 
     def require_reachable(self) -> None:
         if not os.access(self._result, os.W_OK):
             raise unreachable(self._name)
 
     def side_folder(self, attempt: str) -> str:
-        return os.path.join(self._stage, attempt)
+        return os.path.join(self._staging, attempt)
 
     def _part_file(self, attempt: str) -> str:
         return self.side_folder(attempt) + ".part"

@@ -47,24 +47,24 @@ class Overwrite:
         self._path = os.path.realpath(job.resolve(job.output))
         self._outside: set[str] = set()
         patterns = [pattern for pattern in job.input_patterns if not is_remote(pattern)]
-        self._spare("the input", [job.resolve(pattern) for pattern in patterns])
-        self._spare("the shipped file", [file.source for file in shipped_files(job)])
-        self._spare("the launch folder", [os.path.abspath(job.folder)])
+        self._protect("the input", [job.resolve(pattern) for pattern in patterns])
+        self._protect("the shipped file", [file.source for file in shipped_files(job)])
+        self._protect("the launch folder", [os.path.abspath(job.folder)])
         if job.tmp_path:
-            self._spare("the --tmp-dir", [job.tmp_path])
+            self._protect("the --tmp-dir", [job.tmp_path])
         self._check()
 
-    def spare_inputs(self, inputs: Sequence[InputFile]) -> None:
+    def protect_inputs(self, inputs: Sequence[InputFile]) -> None:
         if os.path.exists(self._path):
             paths = [file.path for file in inputs if not file.remote]
-            self._spare("the input", paths)
+            self._protect("the input", paths)
 
     def swap_in(self, folder: str) -> None:
         """Put folder in the old output's place, and that in folder's."""
         self._check()
         local.exchange(folder, self._path)
 
-    def _spare(self, role: str, paths: list[str]) -> None:
+    def _protect(self, role: str, paths: list[str]) -> None:
         for path in paths:
             if self._holds(path):
                 raise self._refusal(f"it holds {role} {path}")

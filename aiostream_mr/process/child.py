@@ -105,7 +105,7 @@ async def started(
                 _children.discard(child)
                 supervision.pids.discard(child.pid)
                 if child.signal(signal.SIGKILL):
-                    watchdog.has_killed = True
+                    watchdog.needs_sweep = True
                 if child.process.poll() is None:
                     await offload(child.process.wait)
 

@@ -73,10 +73,8 @@ async def _feed(source: Flow[Feed], stdin: PipeWriter) -> None:
 
 
 async def read_log(pipe: PipeReader, log: StderrReader) -> None:
-    blocks, sink = pipe.blocks(), Sink(lambda block: log.feed(bytes(block)))
     try:
-        while await pipe.fill():
-            await pump(blocks, sink)
+        await pipe.into(Sink(lambda block: log.feed(bytes(block))))
     finally:
         log.finish()
 

@@ -59,7 +59,7 @@ class Watchdog:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.has_killed = False
+        self.needs_sweep = False
         self._orders: list[bytes] = []
 
     def __enter__(self) -> Self:

@@ -53,7 +53,7 @@ def labelling(strategy: Strategy) -> Strategy:
             return await strategy.run_task(context, spec)
         except TaskFailed as error:
             label = Replay(spec.task, context.budget.workers, spec.place, *spec.keys)
-            raise error.but(replay=context.job.replay or str(label)) from None
+            raise error.with_details(replay=context.job.replay or str(label)) from None
 
     return strategy._replace(run_task=run_task)
 
@@ -80,7 +80,9 @@ def replaying(strategy: Strategy, replay: Replay) -> Strategy:
         keys, output = (replay.low, replay.high), Runs(runs, context.protocol.ordering)
         slices = await offload(lambda: output.between(*keys))
         return [
-            TaskSpec(replay.task, slices, replay.place, keys=keys, slots=context.budget.workers)
+            TaskSpec(
+                replay.task, slices, replay.place, keys=keys, memory_shares=context.budget.workers
+            )
         ]
 
     async def commit(context: JobContext) -> list[Path] | list[str]:

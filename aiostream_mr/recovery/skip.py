@@ -43,7 +43,7 @@ class Skipper:
         )
         if (bad := await self._find(context, spec._replace(is_silent=True))) is None:
             limit = f"--skip-bad-records {context.job.skip_bad_records}"
-            raise failure.but(hint=f"It fails on more records than {limit} allows.")
+            raise failure.with_details(hint=f"It fails on more records than {limit} allows.")
         lines: list[bytes] = []
         good = [range(after + 1, before) for after, before in pairwise([-1, *bad, END])]
         try:
@@ -52,7 +52,7 @@ class Skipper:
             )
         except TaskFailed:
             hint = "Skipping bad records did not help: no single record is to blame."
-            raise failure.but(hint=hint) from None
+            raise failure.with_details(hint=hint) from None
         self._by_place[spec.place] = lines
         self._count += len(bad)
         skipped = {context.protocol.skipped_counter: len(bad)} if bad else {}

@@ -15,10 +15,10 @@ from aiostream_mr.api.isolated import link
 from aiostream_mr.errors import MachineError, SettingsError
 from aiostream_mr.events import Event, Result
 from aiostream_mr.flow.descriptors import Descriptor, open_pipe
-from aiostream_mr.flow.flow import Flow, Sink, pump
+from aiostream_mr.flow.flow import Flow, Sink
 from aiostream_mr.flow.iterables import pieces_of
 from aiostream_mr.flow.pipes import PipeReader, PipeWriter
-from aiostream_mr.flow.steps import apart, offload, task_group
+from aiostream_mr.flow.steps import in_own_task, offload, task_group
 from aiostream_mr.formats.lines import at_most
 from aiostream_mr.job import Job
 from aiostream_mr.process.child import exit_status, start_failure
@@ -34,7 +34,7 @@ async def run_isolated(
             await offload(lambda: child.start(on_event is not None, consumer is not None))
             outcome = await child.follow(consumer, on_event)
         finally:
-            status = await apart(child.end(), can_stop=False)
+            status = await in_own_task(child.end(), can_stop=False)
     if outcome is None:
         how = f"was killed by signal {-status}" if status < 0 else f"exited with {status}"
         raise MachineError(f"the engine's process {how} before the job ended")
@@ -89,7 +89,7 @@ class _EngineProcess:
         async with task_group() as group, aclosing(link.frames_from(self._replies)) as replies:
             group.create_task(PipeWriter(self._requests).send(self._request))
             if consumer:
-                group.create_task(self._relay_output(consumer))
+                group.create_task(PipeReader(self._output, link.TRANSFER_BYTES).into(consumer))
             async for frame in replies:
                 reply = pickle.loads(frame)
                 if isinstance(reply, link.Outcome):
@@ -121,12 +121,6 @@ class _EngineProcess:
             )
         except (pickle.PicklingError, TypeError, AttributeError) as error:
             raise SettingsError(f"an isolated job's settings must be picklable: {error}") from None
-
-    async def _relay_output(self, consumer: Sink) -> None:
-        reader = PipeReader(self._output, link.TRANSFER_BYTES)
-        blocks = reader.blocks()
-        while await reader.fill():
-            await pump(blocks, consumer)
 
     async def _feed(self, step: int) -> None:
         data, stop = self._steps[step].data, threading.Event()

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from aiostream_mr.process.shell.syntax import Compound, Pipeline, Simple
 
 # What a note is about: one of these, or a stage, numbered by where it ends in the text.
-NOTHING, WHOLE = 0, 1
+NO_STAGE, WHOLE_COMMAND = 0, 1
 NOTE = rb"\x1eaiomr-note((?: \d{1,9}){6})\n"
 
 # A pipe with no reader counts as readable at its writing end. Bash 3 lacks `read -t 0`.
@@ -37,8 +37,8 @@ __aiomr_report() {{
   __aiomr_note "$1 $2 $__aiomr_stage"; return "$1"
 }}
 __aiomr_grep() {{
-  local __aiomr_heir=$1; shift; "$@" && return; set -- "$?"
-  if [[ $1 == 1 ]]; then __aiomr_note "1 1 $__aiomr_heir 0 0 0"; fi; return "$1"
+  local __aiomr_status_of=$1; shift; "$@" && return; set -- "$?"
+  if [[ $1 == 1 ]]; then __aiomr_note "1 1 $__aiomr_status_of 0 0 0"; fi; return "$1"
 }}"""
 
 _Insertion = tuple[int, str]
@@ -47,7 +47,7 @@ _Insertion = tuple[int, str]
 class Note(NamedTuple):
     status: int
     is_excused: int  # Nothing read its output any more, or it is a grep that found nothing.
-    heir: int  # What ends with this same status as a result.
+    status_of: int  # The enclosing stage or command whose status this one becomes.
     subject: int
     place: int  # From 1.
     length: int  # Of its pipeline.
@@ -66,7 +66,7 @@ def has_fallback(pipelines: list[Pipeline]) -> bool:
 
 def instrumented(text: str, pipelines: list[Pipeline], definitions: Iterable[str]) -> str:
     """Add no line to the text, so that bash's messages give the user's line numbers."""
-    insertions = list(_in_block(text, pipelines, WHOLE))
+    insertions = list(_in_block(text, pipelines, WHOLE_COMMAND))
     for at, addition in reversed(insertions):
         text = text[:at] + addition + text[at:]
     prelude = "\n".join([*definitions, _FUNCTIONS] if insertions else definitions)
@@ -74,8 +74,12 @@ def instrumented(text: str, pipelines: list[Pipeline], definitions: Iterable[str
     return f"eval $'{escaped}'; {text}" if prelude else text
 
 
-def _in_block(text: str, pipelines: list[Pipeline], heir: int) -> Iterator[_Insertion]:
-    """The block's status becomes that of `heir`."""
+def _in_block(text: str, pipelines: list[Pipeline], status_of: int) -> Iterator[_Insertion]:
+    """Yield what to insert in a list of pipelines, whose status becomes that of `status_of`.
+
+    Every stage but a pipeline's last is watched, unless the command handles the failure itself.
+    The last is watched only if its status would otherwise be lost, as in `a | b; c`.
+    """
     for index, pipeline in enumerate(pipelines):
         rest = pipelines[index:]
         following = text[rest[1].start : rest[1].end] if rest[1:] else ""
@@ -102,33 +106,35 @@ def _in_block(text: str, pipelines: list[Pipeline], heir: int) -> Iterator[_Inse
         for place, stage in enumerate(pipeline.stages, 1):
             if place < length or (watches_last and length > 1):
                 passes_on = shares_status and watches_last
-                yield from _watched(text, stage, heir if passes_on else NOTHING, place, length)
+                yield from _watched(
+                    text, stage, status_of if passes_on else NO_STAGE, place, length
+                )
             else:
-                yield from _in_stage(text, stage, heir if is_result else NOTHING)
+                yield from _in_stage(text, stage, status_of if is_result else NO_STAGE)
 
 
 def _watched(
-    text: str, stage: Simple | Compound, heir: int, place: int, length: int
+    text: str, stage: Simple | Compound, status_of: int, place: int, length: int
 ) -> Iterator[_Insertion]:
     if isinstance(stage, Simple) and stage.words and stage.words[0].text in ("jobs", "trap"):
         return  # In a subshell they would have nothing to list.
-    subject = WHOLE + stage.end
+    subject = WHOLE_COMMAND + stage.end
     # The stage sees $? and $_ as they were, and `set -x` does not show this. Parentheses in place
     # of the outer braces would make bash 5.2 lose count of lines.
-    watch = f"""{{ __aiomr_watch '{heir} {subject} {place} {length}' "$_" && : "$_"; }}"""
+    watch = f"""{{ __aiomr_watch '{status_of} {subject} {place} {length}' "$_" && : "$_"; }}"""
     yield stage.start, f"{{ {watch} 2>/dev/null; ( "
     yield from _in_stage(text, stage, subject)
     joins_stderr = re.match(r"[\s\\]*\|&", text[stage.end :])
     yield stage.end, (" 2>&1" if joins_stderr else "") + " ); { __aiomr_report; } 2>/dev/null; }"
 
 
-def _in_stage(text: str, stage: Simple | Compound, heir: int) -> Iterator[_Insertion]:
+def _in_stage(text: str, stage: Simple | Compound, status_of: int) -> Iterator[_Insertion]:
     if isinstance(stage, Simple):
         # The function is not called if a redirection fails, which also gives status 1.
-        if heir and stage.words and is_grep(stage.words[0].text):
-            yield stage.words[0].start, f"__aiomr_grep {heir} "
+        if status_of and stage.words and is_grep(stage.words[0].text):
+            yield stage.words[0].start, f"__aiomr_grep {status_of} "
     elif stage.keyword in ("(", "{", "case", "if"):
         for index, part in enumerate(stage.parts):
             is_condition = stage.keyword == "if" and index % 2 == 0 and index + 1 < len(stage.parts)
             if not is_condition:
-                yield from _in_block(text, part, heir)
+                yield from _in_block(text, part, status_of)

@@ -5,7 +5,7 @@ from collections.abc import Container
 
 from aiostream_mr.errors import ProgramError
 from aiostream_mr.process.shell.command import Command
-from aiostream_mr.process.shell.stages import WHOLE
+from aiostream_mr.process.shell.stages import WHOLE_COMMAND
 from aiostream_mr.process.stderr import StderrReader
 
 _SHELL_SIGNAL_BASE = 128
@@ -20,7 +20,7 @@ _HINTS = {
 
 def judge(command: Command, status: int, stderr: StderrReader, ok_statuses: Container[int]) -> None:
     """Raise ProgramError if the program, or a watched stage of its pipelines, failed."""
-    excused = {(WHOLE, 1)} if command.is_grep else set()
+    excused = {(WHOLE_COMMAND, 1)} if command.is_grep else set()
 
     def check(subject: int, status: int, where: str = "") -> None:
         is_ok = status in ok_statuses or _decoded(command, status) in ok_statuses
@@ -32,8 +32,8 @@ def judge(command: Command, status: int, stderr: StderrReader, ok_statuses: Cont
         if not note.is_excused or note.status in _NEVER_A_BROKEN_PIPE:
             where = f" in stage {note.place} of a pipeline of {note.length}"
             check(note.subject, note.status, where)
-        excused.add((note.heir, note.status))
-    check(WHOLE, status)
+        excused.add((note.status_of, note.status))
+    check(WHOLE_COMMAND, status)
 
 
 def failure_of(
