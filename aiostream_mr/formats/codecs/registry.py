@@ -177,15 +177,17 @@ def _lzma_decoder() -> tuple[Decoder, type[Exception]]:
 
 
 def _lz4_frame_decoder() -> tuple[Decoder, type[Exception]]:
-    from aiostream_mr.formats.codecs.frames import Lz4Frame
+    from lz4.frame import LZ4FrameDecompressor  # type: ignore[import-untyped]
 
-    return Lz4Frame(), ValueError
+    return LZ4FrameDecompressor(), RuntimeError
 
 
 def _snappy_frames_decoder() -> tuple[Decoder, type[Exception]]:
+    from cramjam import DecompressionError
+
     from aiostream_mr.formats.codecs.frames import SnappyChunks
 
-    return SnappyChunks(), ValueError
+    return SnappyChunks(), DecompressionError
 
 
 @cache
