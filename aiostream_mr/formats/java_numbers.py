@@ -1,10 +1,8 @@
 """Floating-point numbers as Java prints them: the fewest digits that identify the number."""
 
 import math
-import struct
+from array import array
 from collections.abc import Callable
-
-_FLOAT = struct.Struct("f")
 
 
 def double_text(value: float) -> bytes:
@@ -49,8 +47,4 @@ def _float_digits(value: float) -> str:
 
 
 def _nearest_float(value: float) -> float:
-    try:
-        nearest: float = _FLOAT.unpack(_FLOAT.pack(value))[0]
-    except OverflowError:
-        return math.copysign(math.inf, value)
-    return nearest
+    return array("f", [value])[0]
