@@ -12,7 +12,7 @@ from aiostream_mr.formats.inline.typed_codes import (
     CODE_STRING,
 )
 from aiostream_mr.formats.inline.typed_items import fixed_width, holds_bytes
-from aiostream_mr.inline.numbers import MAX_INTEGER_TEXT, load_signed, put_integer
+from aiostream_mr.inline.numbers import MAX_INTEGER_TEXT, load_signed, put_hex_digits, put_integer
 from aiostream_mr.inline.pairs import (
     BOOLEAN,
     BYTES,
@@ -25,18 +25,11 @@ from aiostream_mr.inline.pairs import (
     read_pair,
 )
 from aiostream_mr.inline.primitives import Bytes, Size, bytes_of
-from aiostream_mr.inline.words import SPACE, load_big32, store_big32
+from aiostream_mr.inline.words import load_big32, store_big32
 
 # What comes back in place of a position when an item was not written.
 NO_ROOM: Final = -1
 NEEDS_PYTHON: Final = -2
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-def hex_digit(number: Size) -> Size:
-    return number + (48 if number < 10 else 87)  # From "0", or from "a".
 
 
 @cython.final
@@ -161,16 +154,6 @@ class Renderer:
     def put_hex(self, to: Size, data: Bytes, start: Size, end: Size, spaced: cython.bint) -> Size:
         if to + 4 + (3 if spaced else 2) * (end - start) > self.limit:
             return NO_ROOM
-        out: Bytes = self.out
-        stop: Size = to + 4
-        at: Size
-        for at in range(start, end):
-            if spaced and at > start:
-                out[stop] = SPACE
-                stop += 1
-            byte: Size = data[at]
-            out[stop] = hex_digit(byte >> 4)
-            out[stop + 1] = hex_digit(byte & 15)
-            stop += 2
-        store_big32(out, to, stop - to - 4)
+        stop: Size = put_hex_digits(self.out, to + 4, data, start, end, spaced)
+        store_big32(self.out, to, stop - to - 4)
         return stop

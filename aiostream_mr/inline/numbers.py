@@ -1,11 +1,11 @@
-"""Signed integers as Hadoop stores them: in decimal, in big-endian, and as vints."""
+"""Numbers as Hadoop writes them: in decimal, in hex, in big-endian, and as vints."""
 
 from typing import Final
 
 import cython
 
 from aiostream_mr.inline.primitives import I64, U64, Bytes, Size
-from aiostream_mr.inline.words import load_big32
+from aiostream_mr.inline.words import SPACE, load_big32
 
 MAX_INTEGER_TEXT: Final = 20
 MAX_VINT_SIZE: Final = 9
@@ -78,6 +78,30 @@ def put_integer(out: Bytes, to: Size, number: I64) -> Size:
         out[at] = 48 + rest % 10  # "0"
         rest //= 10
     return end
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+def hex_digit(number: Size) -> Size:
+    return number + (48 if number < 10 else 87)  # From "0", or from "a".
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+def put_hex_digits(
+    out: Bytes, to: Size, data: Bytes, start: Size, end: Size, spaced: cython.bint
+) -> Size:
+    at: Size
+    for at in range(start, end):
+        if spaced and at > start:
+            out[to] = SPACE
+            to += 1
+        byte: Size = data[at]
+        out[to], out[to + 1] = hex_digit(byte >> 4), hex_digit(byte & 15)
+        to += 2
+    return to
 
 
 @cython.cfunc

@@ -5,7 +5,7 @@ from typing import Final
 import cython
 
 from aiostream_mr.formats.inline.typed_codes import CODE_BOOLEAN, CODE_BYTE, CODE_LONG, CODE_STRING
-from aiostream_mr.inline.numbers import load_signed, put_integer
+from aiostream_mr.inline.numbers import load_signed, put_hex_digits, put_integer
 from aiostream_mr.inline.pairs import BOOLEAN, BYTES, NULL_TYPE, TYPED_BYTES
 from aiostream_mr.inline.primitives import Bytes, Size, copy, store64
 
@@ -26,26 +26,11 @@ def has_key_text(code: Size) -> cython.bint:
 
 
 @cython.cfunc
-@cython.inline
-@cython.nogil
-def hex_digit(number: Size) -> Size:
-    return number + (48 if number < 10 else 87)
-
-
-@cython.cfunc
 @cython.nogil
 def put_key_text(out: Bytes, to: Size, kind: Size, data: Bytes, start: Size, end: Size) -> Size:
     """Write any key but text or a float, and return where it ends."""
     if kind == BYTES:
-        at: Size
-        for at in range(start, end):
-            out[to], out[to + 1], out[to + 2] = (
-                hex_digit(data[at] >> 4),
-                hex_digit(data[at] & 15),
-                32,
-            )
-            to += 3
-        return to - (start < end)
+        return put_hex_digits(out, to, data, start, end, True)
     if kind == NULL_TYPE:
         store64(out, to, NULL_WORD)
         return to + 6
