@@ -7,7 +7,7 @@ from aiostream_mr.errors import InputError
 from aiostream_mr.formats.codecs.hadoop_classes import CODEC_PACKAGE, HADOOP_CODECS
 from aiostream_mr.formats.codecs.registry import Codec
 from aiostream_mr.formats.pairs import Types, Writable
-from aiostream_mr.formats.sequence.read_kernel import first_vint
+from aiostream_mr.formats.vint_kernel import vint_at
 from aiostream_mr.formats.window import Window
 
 MAGIC, VERSION = b"SEQ", 6
@@ -54,7 +54,7 @@ class Fields(Window):
 
     def count(self, what: str) -> int:
         self.fill(_MAX_VINT_BYTES)
-        number, size = first_vint(self.view)
+        number, size = vint_at(self.view, 0)
         if size < 0 or number < 0:
             raise self.error(f"is truncated or damaged: {what} has no valid size")
         self.take(size)

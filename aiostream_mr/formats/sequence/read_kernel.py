@@ -34,12 +34,7 @@ BAD_SYNC: Final = -2
 
 @cython.cfunc
 def _table(view: memoryview) -> I64s:
-    return i64s_at(bytes_of(view), 0, len(view) // 8)
-
-
-def first_vint(block: memoryview) -> tuple[int, int]:
-    """Return the number that block starts with, and its size, which is -1 if it is cut short."""
-    return read_vint(bytes_of(block), 0, len(block))
+    return i64s_at(bytes_of(view.cast("B")), 0, len(view))
 
 
 def index_records(
@@ -55,7 +50,7 @@ def index_records(
     middle_of: I64s = _table(middles)
     end_of: I64s = _table(ends)
     size: Size = len(block)
-    most: Size = len(starts) // 8
+    most: Size = len(starts)
     at: Size = 0
     count: Size = 0
     needed: Size = 0
@@ -98,7 +93,7 @@ def index_lengths(lengths: memoryview, start: Size, end: Size, edges: memoryview
     data: Bytes = bytes_of(lengths)
     edge_of: I64s = _table(edges)
     size: Size = len(lengths)
-    count: Size = len(edges) // 8
+    count: Size = len(edges)
     at: Size = 0
     length: I64
     index: Size
@@ -132,7 +127,7 @@ class Column:
         self.starts, self.ends = _table(starts), _table(ends)
         self.span = 0
         index: Size
-        for index in range(len(ends) // 8):
+        for index in range(len(ends)):
             self.span += self.ends[index] - self.starts[index]
 
     @cython.cfunc

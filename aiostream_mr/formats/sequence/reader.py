@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
-from aiostream_mr.blocks import BLOCK_BYTES, Blocks
+from aiostream_mr.blocks import BLOCK_BYTES, Blocks, LongBuffer
 from aiostream_mr.errors import Stopped
 from aiostream_mr.formats.codecs.registry import Codec, CodecError
 from aiostream_mr.formats.sequence.header import MAX_STREAM_BYTES, Fields, Header
@@ -41,7 +41,7 @@ def read_body(fields: Fields, header: Header, stop: threading.Event) -> Blocks:
         if stop.is_set():
             raise Stopped
         if len(buffer) < (room := pairs_size(batch.keys, batch.values, batch.size)):
-            buffer = _new_buffer(room)
+            buffer = LongBuffer.of(room + BLOCK_BYTES)
         count, filled = zip_columns(batch.keys, batch.values, batch.size, buffer)
         if count < batch.size:
             key, value = (kind.java_class.rpartition(".")[2] for kind in header.types)
@@ -52,39 +52,28 @@ def read_body(fields: Fields, header: Header, stop: threading.Event) -> Blocks:
         yield buffer[:filled]
 
 
-def _new_buffer(size: int) -> memoryview:
-    import mmap  # Its pages cost nothing until they are written.
-
-    return memoryview(mmap.mmap(-1, size + BLOCK_BYTES, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS))
-
-
 def _table(count: int) -> memoryview:
     return memoryview(array("q", [0]) * count)
 
 
-def _column(kind: int, data: memoryview, starts: memoryview, ends: memoryview) -> Column:
-    return Column(kind, data, starts.cast("B"), ends.cast("B"))
-
-
 def _records(fields: Fields, header: Header) -> Iterator[_Batch]:
     tables = [_table(BATCH_RECORDS) for _ in range(3)]
-    starts_out, middles_out, ends_out = (table.cast("B") for table in tables)
     sync = memoryview(header.sync)
     while fields.offset < fields.end:
-        count, size, needed = index_records(fields.view, sync, starts_out, middles_out, ends_out)
+        count, size, needed = index_records(fields.view, sync, *tables)
         offset, data = fields.offset, fields.take(size)
         starts, middles, ends = (table[:count] for table in tables)
         if count and header.codec:
             first = 0
             for group in _decoded_values(fields, header.codec, data, middles, ends):
                 last = first + len(group)
-                keys = _column(header.types.key, data, starts[first:last], middles[first:last])
+                keys = Column(header.types.key, data, starts[first:last], middles[first:last])
                 values = _joined(header.types.value, group)
                 yield _Batch(keys, values, len(group), offset, starts[first:last])
                 first = last
         elif count:
-            keys = _column(header.types.key, data, starts, middles)
-            values = _column(header.types.value, data, middles, ends)
+            keys = Column(header.types.key, data, starts, middles)
+            values = Column(header.types.value, data, middles, ends)
             yield _Batch(keys, values, count, offset, starts)
         if needed < 0:
             raise fields.error(_PROBLEMS[needed])
@@ -115,7 +104,7 @@ def _decoded_values(
 def _joined(kind: int, values: list[bytes | bytearray]) -> Column:
     data = values[0] if len(values) == 1 else b"".join(values)  # A huge value is never copied.
     edges = memoryview(array("q", accumulate(map(len, values), initial=0)))
-    return _column(kind, memoryview(data), edges[:-1], edges[1:])
+    return Column(kind, memoryview(data), edges[:-1], edges[1:])
 
 
 def _blocks(fields: Fields, header: Header) -> Iterator[_Batch]:
@@ -155,10 +144,10 @@ def _columns(
     while count:
         size = min(count, BATCH_RECORDS)
         edges = _table(size + 1)
-        used = index_lengths(lengths, start, len(data), edges.cast("B"))
+        used = index_lengths(lengths, start, len(data), edges)
         if used < 0:
             raise _LengthsDisagree
-        yield _column(kind, data, edges[:-1], edges[1:]), size
+        yield Column(kind, data, edges[:-1], edges[1:]), size
         lengths, start, count = lengths[used:], edges[-1], count - size
     if lengths or start < len(data):
         raise _LengthsDisagree

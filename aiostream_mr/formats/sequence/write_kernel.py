@@ -55,11 +55,6 @@ def serialize_column(
     return to
 
 
-def vint_bytes(number: Size) -> bytes:
-    output = memoryview(bytearray(9))
-    return bytes(output[: put_vint(bytes_of(output), 0, number)])
-
-
 def put_lengths(edges: memoryview, output: memoryview) -> int:
     """Write each item's length as a vint of up to 5 bytes, and return their size."""
     out: Bytes = bytes_of(output)

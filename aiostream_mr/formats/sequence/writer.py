@@ -15,9 +15,9 @@ from aiostream_mr.formats.sequence.write_kernel import (
     Framer,
     put_lengths,
     serialize_column,
-    vint_bytes,
     whole_pairs,
 )
+from aiostream_mr.formats.vint_kernel import vint_bytes
 
 COMPRESSED_BLOCK_BYTES = 1_000_000  # Hadoop's default.
 MARKER_SEED_BYTES = 64 * KIB

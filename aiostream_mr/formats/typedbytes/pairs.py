@@ -64,10 +64,10 @@ def _unconsumed(blocks: Blocks, reader: BinaryReader) -> Blocks:
         if not block:
             yield block
             continue
-        start = reader.consumed()
+        start = reader.offset
         held += block
         with memoryview(held) as view:
             yield view
-        del held[: reader.consumed() - start]
+        del held[: reader.offset - start]
     if held:
         raise reader.cut_short(len(held))

@@ -42,7 +42,8 @@ class BinaryReader:
     name: str
     is_typed: cython.bint
     longest: Size
-    offset: I64  # Where the current pair starts in the stream.
+    # Where the current pair starts in the stream. The next block must start there.
+    offset = cython.declare(cython.longlong, visibility="readonly")
     scanned: Size  # The size of its tokens so far.
     key_size: Size  # 0 until the key is whole.
     is_whole: cython.bint
@@ -56,10 +57,6 @@ class BinaryReader:
         self.is_whole = False
         self.memory = memoryview(bytearray(8 * MAX_NESTING))
         self.items_left = i64s_at(bytes_of(self.memory), 0, MAX_NESTING)
-
-    def consumed(self) -> int:
-        """Return how much of the stream has become pairs. The next block must start there."""
-        return self.offset
 
     def step(self, block: memoryview, at: Size, buffer: memoryview) -> tuple[int, int]:
         data: Bytes = bytes_of(block)

@@ -6,7 +6,8 @@ from functools import partial
 
 from aiostream_mr.blocks import Blocks
 from aiostream_mr.formats.pairs import Pairs, converted
-from aiostream_mr.hadoop.pipes.messages_kernel import GroupWriter, vint, write_map_items
+from aiostream_mr.formats.vint_kernel import vint_bytes
+from aiostream_mr.hadoop.pipes.messages_kernel import GroupWriter, write_map_items
 
 START, SET_JOB_CONF, SET_INPUT_TYPES, RUN_MAP, RUN_REDUCE, CLOSE = 0, 1, 2, 3, 5, 8
 PROTOCOL_VERSION = 0
@@ -14,9 +15,9 @@ PROTOCOL_VERSION = 0
 
 def field(value: int | str | bytes) -> bytes:
     if isinstance(value, int):
-        return vint(value)
+        return vint_bytes(value)
     data = os.fsencode(value)
-    return vint(len(data)) + data
+    return vint_bytes(len(data)) + data
 
 
 def message(*code_and_fields: int | str | bytes) -> bytes:

@@ -8,7 +8,7 @@ from aiostream_mr.blocks import MAX_RECORD_BYTES
 from aiostream_mr.formats.inline.writables import serialized_size
 from aiostream_mr.formats.pairs import Types
 from aiostream_mr.hadoop.inline.java_hash import hash_writable
-from aiostream_mr.inline.numbers import MAX_VINT_SIZE, load_signed, put_vint, read_vint, vint_size
+from aiostream_mr.inline.numbers import load_signed, put_vint, read_vint, vint_size
 from aiostream_mr.inline.pairs import PAIR_OVERHEAD, VINT, put_item, read_pair
 from aiostream_mr.inline.primitives import I64, Bytes, I64s, Size, bytes_of, compare, copy, i64s_at
 from aiostream_mr.inline.words import store_big32
@@ -32,16 +32,6 @@ PARTITION_BYTES: Final = 4
 MAX_GROWTH: Final = 8  # Of a pair, when it becomes messages.
 FAST_COUNTERS: Final = 256
 LARGEST_FAST_AMOUNT: Final = 0x7FFFFFFF  # No block holds enough of these to overflow a total.
-
-
-def vint(number: I64) -> bytes:
-    buffer = memoryview(bytearray(MAX_VINT_SIZE))
-    return bytes(buffer[: put_vint(bytes_of(buffer), 0, number)])
-
-
-def vint_at(block: memoryview, at: Size) -> tuple[int, int]:
-    """Return the number and where it ends, or INCOMPLETE."""
-    return read_vint(bytes_of(block), at, len(block))
 
 
 @cython.cfunc
@@ -155,7 +145,8 @@ class Decoder:
     to: Size
     records: Size
     java_bytes: Size
-    culprit: I64
+    # The length or the partition at which decoding stopped.
+    bad_number = cython.declare(cython.longlong, visibility="readonly")
 
     def __init__(
         self, types: Types, widths: tuple[int, int], partitions: int, ignores_partition: bool
@@ -166,14 +157,10 @@ class Decoder:
         self.key_width, self.value_width = widths
         self.partitions, self.ignores_partition = partitions, ignores_partition
         self.longest = MAX_RECORD_BYTES
-        self.counters = self.to = self.records = self.java_bytes = self.culprit = 0
+        self.counters = self.to = self.records = self.java_bytes = self.bad_number = 0
 
     def tally(self) -> tuple[int, int]:
         return self.records, self.java_bytes
-
-    def bad_number(self) -> int:
-        """Return the length or the partition at which decoding stopped."""
-        return self.culprit
 
     def add_counter(self, number: int) -> None:
         if number == self.counters and number < FAST_COUNTERS:
@@ -238,7 +225,7 @@ class Decoder:
             if key < 0:
                 return INCOMPLETE
             if not (self.ignores_partition or 0 <= partition < self.partitions):
-                self.culprit = partition
+                self.bad_number = partition
                 return BAD_PARTITION
         key_end: Size
         key, key_end = self.find_field(data, key, end, self.key_width, self.longest)
@@ -281,10 +268,10 @@ class Decoder:
         if at < 0:
             return 0, INCOMPLETE
         if not 0 <= length <= room:
-            self.culprit = length
+            self.bad_number = length
             return 0, BAD_LENGTH
         if width >= 0 and length != width:
-            self.culprit = length
+            self.bad_number = length
             return 0, BAD_WIDTH
         if length > end - at:
             return 0, INCOMPLETE

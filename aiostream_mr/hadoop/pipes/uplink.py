@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from aiostream_mr.blocks import BLOCK_BYTES, KIB, MAX_RECORD_BYTES, MIB, Blocks
 from aiostream_mr.formats.pairs import Types, Writable
+from aiostream_mr.formats.vint_kernel import vint_at
 from aiostream_mr.hadoop.pipes import messages_kernel as kernel
 from aiostream_mr.process.stderr import MAX_NAME_BYTES, shortened
 from aiostream_mr.process.supervision import MAX_COUNTERS, Supervision
@@ -39,13 +40,13 @@ class _Incomplete(Exception):
 
 
 class _Fields:
-    """Reads one rare message."""
+    """Reads the fields of a message that the kernel leaves to Python."""
 
     def __init__(self, block: memoryview, at: int) -> None:
         self._block, self.at = block, at
 
     def number(self) -> int:
-        number, self.at = kernel.vint_at(self._block, self.at)
+        number, self.at = vint_at(self._block, self.at)
         if self.at < 0:
             raise _Incomplete
         return number
@@ -111,7 +112,7 @@ class Uplink:
                 except _Incomplete:
                     break
             elif reason != kernel.NO_ROOM:
-                raise self._refusal(reason, self._decoder.bad_number())
+                raise self._refusal(reason, self._decoder.bad_number)
         for number, amount in self._decoder.take_amounts():
             self._count(number, amount)
         self._filled = len(block) - at
