@@ -32,14 +32,3 @@ def parse_double(value: bytes) -> float:
 
 def unwrapped(number: int, wraps: int) -> int:
     return number + (wraps << 64)
-
-
-def long_problem(value: bytes) -> str:
-    return f"the value {shown(value)} is not a 64-bit integer"
-
-
-def weight_problem(value: bytes) -> str:
-    return (
-        f"in the value {shown(value)}, the weight after the last tab must be an integer"
-        " that keeps the item's total within 64 bits"
-    )

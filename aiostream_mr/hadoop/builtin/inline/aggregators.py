@@ -7,7 +7,7 @@ import cython
 from aiostream_mr.formats.java_numbers import double_text
 from aiostream_mr.hadoop.builtin.inline.kept import Kept
 from aiostream_mr.hadoop.builtin.inline.parsing import LARGEST_LONG, parse_long, parse_short_double
-from aiostream_mr.hadoop.builtin.values import long_problem, parse_double, unwrapped
+from aiostream_mr.hadoop.builtin.values import parse_double, shown, unwrapped
 from aiostream_mr.inline.numbers import load_signed, put_integer, put_signed
 from aiostream_mr.inline.primitives import I64, Bytes, Size, copy
 
@@ -49,7 +49,7 @@ class Aggregator:
         return True
 
     def add_slowly(self, value: bytes) -> None:
-        raise ValueError(long_problem(value))
+        raise ValueError(f"the value {shown(value)} is not a 64-bit integer")
 
     @cython.cfunc
     @cython.nogil

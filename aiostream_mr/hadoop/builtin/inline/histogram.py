@@ -9,7 +9,7 @@ from aiostream_mr.formats.java_numbers import double_text
 from aiostream_mr.hadoop.builtin.inline.aggregators import Aggregator, sum_fits
 from aiostream_mr.hadoop.builtin.inline.kept import Kept
 from aiostream_mr.hadoop.builtin.inline.parsing import parse_long
-from aiostream_mr.hadoop.builtin.values import weight_problem
+from aiostream_mr.hadoop.builtin.values import shown
 from aiostream_mr.inline.pairs import PAIR_OVERHEAD
 from aiostream_mr.inline.primitives import I64, Bytes, I64s, Size, i64s_at
 from aiostream_mr.inline.words import TAB
@@ -91,7 +91,10 @@ class Histogram(Aggregator):
         return True
 
     def add_slowly(self, value: bytes) -> None:
-        raise ValueError(weight_problem(value))
+        raise ValueError(
+            f"in the value {shown(value)}, the weight after the last tab must be an integer"
+            " that keeps the item's total within 64 bits"
+        )
 
     @cython.cfunc
     @cython.nogil
