@@ -13,7 +13,7 @@ from aiostream_mr.errors import RecordError, SettingsError
 from aiostream_mr.formats.java_numbers import double_text
 from aiostream_mr.formats.pairs import TEXTS, Types, Writable
 from aiostream_mr.hadoop import classes
-from aiostream_mr.hadoop.builtin import builtin_stage
+from aiostream_mr.hadoop.builtin.stages import builtin_stage
 
 kernels = pytest.mark.kernels
 LINES = Types(Writable.LONG, Writable.TEXT)
@@ -35,7 +35,7 @@ def borrowed_blocks(pairs, per_block):
 def run(name, phase, pairs, types=TEXTS, settings=None, per_block=1000, **options):
     stage = builtin_stage(name, phase, (settings or {}).get, types, **options)
     output = []
-    for block in pickle.loads(pickle.dumps(stage))(borrowed_blocks(pairs, per_block)):
+    for block in pickle.loads(pickle.dumps(stage)).run(borrowed_blocks(pairs, per_block)):
         items, at = [], 0
         while at < len(block):
             end = at + 4 + int.from_bytes(block[at : at + 4])

@@ -7,10 +7,15 @@ from re import Pattern
 from typing import NamedTuple, TypeAlias
 
 from aiostream_mr.blocks import Blocks
+from aiostream_mr.engine.task import Attempt
 from aiostream_mr.errors import SettingsError
 from aiostream_mr.events import Phase
+from aiostream_mr.flow.flow import Flow
 from aiostream_mr.formats.pairs import TEXTS, Pairs, Types, Writable, converted
+from aiostream_mr.hadoop.builtin.aggregate_kernel import GroupReducer
+from aiostream_mr.hadoop.builtin.field_selection_kernel import FieldSelector
 from aiostream_mr.hadoop.builtin.field_spec import Fields, parse_field_spec
+from aiostream_mr.hadoop.builtin.mappers_kernel import MatchCounter, WordCounter, invert
 
 Get: TypeAlias = Callable[[str], str | None]
 
@@ -28,8 +33,8 @@ class Stage(NamedTuple):
     types: Types  # Of its output.
     run: Callable[[Blocks], Blocks]
 
-    def __call__(self, blocks: Blocks) -> Blocks:
-        return self.run(blocks)
+    def __call__(self, attempt: Attempt, pairs: Flow[Pairs]) -> Flow[Pairs]:
+        return pairs.through(lambda given: Pairs(self.run(given.blocks), self.types))
 
 
 def builtin_stage(
@@ -40,7 +45,7 @@ def builtin_stage(
         case ("IdentityMapper", "map") | ("IdentityReducer", "reduce"):
             return Stage(types, iter)
         case "InverseMapper", "map":
-            return Stage(Types(types.value, types.key), _invert)
+            return Stage(Types(types.value, types.key), partial(converted, step=invert))
         case "TokenCountMapper", "map":
             _require_text(name, "values", types.value)
             return Stage(_COUNTS, _count_words)
@@ -98,21 +103,11 @@ def _selection_stage(phase: Phase, get: Get, types: Types, with_keys: bool) -> S
     return Stage(TEXTS, select)
 
 
-def _invert(blocks: Blocks) -> Blocks:
-    from aiostream_mr.hadoop.builtin.mappers_kernel import invert
-
-    return converted(blocks, invert)
-
-
 def _count_words(blocks: Blocks) -> Blocks:
-    from aiostream_mr.hadoop.builtin.mappers_kernel import WordCounter
-
     return converted(blocks, WordCounter().step)
 
 
 def _count_matches(pattern: Pattern[str], group: int, blocks: Blocks) -> Blocks:
-    from aiostream_mr.hadoop.builtin.mappers_kernel import MatchCounter
-
     return converted(blocks, MatchCounter(pattern, group).step)
 
 
@@ -120,7 +115,6 @@ def _select_fields(
     separator: bytes, key: Fields, value: Fields, with_keys: bool, types: Types, blocks: Blocks
 ) -> Blocks:
     from aiostream_mr.formats.as_text import as_text
-    from aiostream_mr.hadoop.builtin.field_selection_kernel import FieldSelector
 
     # Keys that go unused, such as line offsets, are not worth printing.
     types = types if with_keys else Types(Writable.TEXT, types.value)
@@ -129,8 +123,6 @@ def _select_fields(
 
 
 def _reduce_groups(name: str, sum_width: int | None, blocks: Blocks) -> Blocks:
-    from aiostream_mr.hadoop.builtin.aggregate_kernel import GroupReducer
-
     reducer = GroupReducer(name, sum_width)
     yield from converted(blocks, reducer.step)
     if last := reducer.last_pair():

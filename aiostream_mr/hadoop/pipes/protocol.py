@@ -9,6 +9,7 @@ from aiostream_mr.engine.capacity import budget_for
 from aiostream_mr.engine.task import Attempt
 from aiostream_mr.engine.variables import input_uri
 from aiostream_mr.errors import InputError, SettingsError
+from aiostream_mr.events import Phase
 from aiostream_mr.flow.flow import Flow
 from aiostream_mr.formats.pairs import Pairs, Types, Writable, converted
 from aiostream_mr.hadoop.pipes import downlink
@@ -18,10 +19,9 @@ from aiostream_mr.hadoop.pipes.names import JAVA_READER, JAVA_WRITER, job_conf, 
 from aiostream_mr.hadoop.pipes.session import run_binary
 from aiostream_mr.hadoop.pipes.uplink import WIDTHS, Shape, Uplink
 from aiostream_mr.hadoop.settings import Builtin, Settings
-from aiostream_mr.hadoop.streaming.ordering import PairOrdering
-from aiostream_mr.hadoop.streaming.protocol import HadoopProtocol, Step
+from aiostream_mr.hadoop.streaming.protocol import HadoopProtocol
 from aiostream_mr.input.pieces import Split
-from aiostream_mr.job import Job, Program
+from aiostream_mr.job import Job
 from aiostream_mr.process.shell.command import Command
 from aiostream_mr.workspace.folder import Workspace
 
@@ -64,33 +64,22 @@ class PipesProtocol(HadoopProtocol):
     def __init__(self, settings: Settings, job: Job, workspace: Workspace) -> None:
         self._lingering = Lingering(budget_for(job).workers)
         self.extra_tasks = self._lingering.limit
+        # Any record may come with a partition number, so each is given one for the shuffle.
+        self._numbers_keys = (
+            not isinstance(settings.mapper, Builtin)
+            and settings.reducers > 1
+            and settings.partitioner == "HashPartitioner"
+        )
+        if self._numbers_keys:
+            settings = settings._replace(partitioner="Explicit")
         super().__init__(settings, job, workspace)
 
-    @property
-    def _numbers_keys(self) -> bool:
-        """Any record may come with a partition number, so each is given one for the shuffle."""
-        settings = self._settings
-        is_binary = not isinstance(settings.mapper, Builtin)
-        return is_binary and settings.reducers > 1 and settings.partitioner == "HashPartitioner"
-
-    def _new_step(self, program: Builtin | Program, role: str, types: Types) -> Step:
-        if isinstance(program, Builtin):
-            return super()._new_step(program, role, types)
-        return self._new_binary(program, role)
-
-    def _new_mapper(self) -> Step:
-        program = self._settings.mapper
-        if program is None or isinstance(program, Builtin):
-            return super()._new_mapper()
-        return self._new_binary(program, "mapper")
-
-    def _new_binary(self, program: Program, role: str) -> Binary:
+    def _new_program(self, command: Command, phase: Phase) -> Binary:
         properties, reducers = self._properties, self._settings.reducers
-        is_shuffled = role == "mapper" and reducers > 0
+        is_shuffled = phase == "map" and reducers > 0
         shape = Shape(Types(*(self._type_of(item, is_shuffled) for item in ("key", "value"))))
         if is_shuffled and reducers > 1:
             shape = Shape(shape.types, reducers if self._numbers_keys else 0, False)
-        command = self._workspace.command(program, role)
         return Binary(
             command,
             job_conf(properties),
@@ -110,9 +99,6 @@ class PipesProtocol(HadoopProtocol):
                 return kind
         choices = ", ".join(kind.java_class for kind in WIDTHS)
         raise SettingsError(f"{name} is {given}, but a Pipes program can emit only {choices}")
-
-    def _new_ordering(self, types: Types, reducers: int, partitioner: str = "") -> PairOrdering:
-        return super()._new_ordering(types, reducers, "Explicit" if self._numbers_keys else "")
 
     def key_of(self, record: bytes) -> bytes:
         if self._numbers_keys:

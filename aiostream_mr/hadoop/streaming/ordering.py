@@ -34,10 +34,6 @@ class PairOrdering(Ordering):
         comparator_options: str | None = None,
         separator: bytes = b"\t",
     ) -> None:
-        if partitioner not in PARTITIONERS:
-            raise SettingsError(f"unknown partitioner {partitioner!r}")
-        if not separator:
-            raise SettingsError("the key field separator is empty")
         self._types, self._reducers, self._separator = types, reducers, separator
         self._partitioner = PARTITIONERS[partitioner]
         by_fields = self._partitioner == kernel.BY_FIELDS

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import chain
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import Protocol
 
 from aiostream_mr.blocks import Blocks
 from aiostream_mr.engine.protocol import Recipe, RecordProtocol
@@ -11,6 +11,7 @@ from aiostream_mr.events import Phase
 from aiostream_mr.flow.flow import Flow
 from aiostream_mr.formats.pairs import Pairs, Types, Writable
 from aiostream_mr.formats.text_pairs import to_lines, to_text_file
+from aiostream_mr.hadoop.builtin.stages import builtin_stage
 from aiostream_mr.hadoop.classes import BSON_FORMAT
 from aiostream_mr.hadoop.settings import Builtin, Settings
 from aiostream_mr.hadoop.streaming import job_input
@@ -28,11 +29,9 @@ from aiostream_mr.input.formats.text import TextInput
 from aiostream_mr.input.pieces import Split, Stream
 from aiostream_mr.job import Job, Program
 from aiostream_mr.output.base import PartStyle
+from aiostream_mr.process.shell.command import Command
 from aiostream_mr.storage.files import InputFile
 from aiostream_mr.workspace.folder import Workspace
-
-if TYPE_CHECKING:
-    from aiostream_mr.hadoop.builtin import Stage
 
 ANY_STATUS = range(-128, 256)
 
@@ -44,17 +43,6 @@ class Step(Protocol):
     def types(self) -> Types: ...
 
     def __call__(self, attempt: Attempt, pairs: Flow[Pairs]) -> Flow[Pairs]: ...
-
-
-class BuiltinStep(NamedTuple):
-    stage: "Stage"
-
-    @property
-    def types(self) -> Types:
-        return self.stage.types
-
-    def __call__(self, attempt: Attempt, pairs: Flow[Pairs]) -> Flow[Pairs]:
-        return pairs.through(lambda given: Pairs(self.stage(given.blocks), self.types))
 
 
 class HadoopProtocol(RecordProtocol):
@@ -69,7 +57,12 @@ class HadoopProtocol(RecordProtocol):
             settings.input_format in ("TextInputFormat", BSON_FORMAT)
             and settings.input_reader is None
         )
-        self._mapper = self._new_mapper()
+        mapper = settings.mapper or Builtin("IdentityMapper")
+        if isinstance(mapper, Builtin):
+            types = job_input.common_types(settings, self.reader)
+            self._mapper = self._new_step(mapper, "mapper", types)
+        else:
+            self._mapper = self._new_program(workspace.command(mapper, "mapper"), "map")
         self._combiner = self._new_combiner()
         self._shuffled_types = self._part_types = (self._combiner or self._mapper).types
         self.ordering = self._new_ordering(self._shuffled_types, max(1, settings.reducers))
@@ -104,34 +97,20 @@ class HadoopProtocol(RecordProtocol):
     def _new_step(self, program: Builtin | Program, role: str, types: Types) -> Step:
         phase: Phase = "map" if role == "mapper" else "reduce"
         if not isinstance(program, Builtin):
-            return StreamingProgram.of(
-                self._workspace.command(program, role), self._properties, phase
-            )
-        from aiostream_mr.hadoop.builtin import builtin_stage
+            return self._new_program(self._workspace.command(program, role), phase)
+        get, has_keys = self._properties.get, not self._is_plain_text
+        return builtin_stage(program.name, phase, get, types, input_has_keys=has_keys)
 
-        has_keys = not self._is_plain_text
-        get = self._properties.get
-        return BuiltinStep(builtin_stage(program.name, phase, get, types, input_has_keys=has_keys))
-
-    def _new_mapper(self) -> Step:
-        program = self._settings.mapper or Builtin("IdentityMapper")
-        if isinstance(program, Builtin):
-            return self._new_step(
-                program, "mapper", job_input.common_types(self._settings, self.reader)
-            )
-        mapper = StreamingProgram.of(
-            self._workspace.command(program, "mapper"), self._properties, "map"
-        )
+    def _new_program(self, command: Command, phase: Phase) -> Step:
+        program = StreamingProgram.of(command, self._properties, phase)
+        if phase == "reduce":
+            return program
         ignores_key = self._properties.flag("stream.map.input.ignoreKey", self._is_plain_text)
-        return mapper._replace(sends_key=not ignores_key, null=b"(null)")
+        return program._replace(sends_key=not ignores_key, null=b"(null)")
 
     def _new_combiner(self) -> Step | None:
         settings, mapper = self._settings, self._mapper
-        if (
-            not settings.combiner
-            or not settings.reducers
-            or settings.reducer == Builtin("aggregate")
-        ):
+        if not settings.combiner or not settings.reducers:
             return None
         combiner = self._new_step(settings.combiner, "combiner", mapper.types)
         if (
@@ -143,7 +122,7 @@ class HadoopProtocol(RecordProtocol):
             return combiner._replace(key_fields=mapper.key_fields)
         return combiner
 
-    def _new_ordering(self, types: Types, reducers: int, partitioner: str = "") -> PairOrdering:
+    def _new_ordering(self, types: Types, reducers: int) -> PairOrdering:
         get = self._properties.get
         options = get("mapreduce.partition.keypartitioner.options") or ""
         if fields := self._properties.int("num.key.fields.for.partition", 0):
@@ -152,7 +131,7 @@ class HadoopProtocol(RecordProtocol):
         return PairOrdering(
             types,
             reducers=reducers,
-            partitioner=partitioner or self._settings.partitioner,
+            partitioner=self._settings.partitioner,
             partition_options=options,
             comparator_options=comparator_options if self._settings.comparator else None,
             separator=self._properties.bytes("mapreduce.map.output.key.field.separator") or b"\t",
@@ -264,7 +243,7 @@ class HadoopProtocol(RecordProtocol):
                 self._properties.get("mapreduce.output.fileoutputformat.compress.type") or ""
             ).upper()
             codec = None if kind == "NONE" else self._codec
-            return write_pairs(pairs, codec, by_block=bool(codec) and kind == "BLOCK")
+            return write_pairs(pairs, codec, by_block=kind == "BLOCK")
         separator = self._properties.bytes("mapreduce.output.textoutputformat.separator") or b"\t"
         lines = to_text_file(pairs, separator)
         return self._codec.encode(lines) if self._codec else lines
