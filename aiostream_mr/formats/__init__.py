@@ -1,1 +1,1 @@
-"""Input files, splits, codecs and record boundaries."""
+"""Record formats and codecs, as stages from blocks to blocks."""

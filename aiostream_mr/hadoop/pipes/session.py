@@ -95,7 +95,7 @@ class _Session:
         ends: list[asyncio.Future[Any]] = [listener.connection, self._exiting]
         while True:
             await asyncio.wait(ends, timeout=5 * LOOK_SECONDS, return_when=asyncio.FIRST_COMPLETED)
-            if self._exiting.done():  # Its answer may have come just before its end.
+            if self._exiting.done():  # It may have answered just before it exited.
                 await asyncio.wait([listener.connection], timeout=LOOK_SECONDS)
             if listener.connection.done():
                 return listener.connection.result()
@@ -144,7 +144,7 @@ class _Session:
         lingering: Lingering,
         charge: ExitStack,
     ) -> None:
-        """Notice one that sleeps with all its input, or has exited with its connection open."""
+        """Notice a binary that sleeps after its last input, or exits with its socket open."""
         pause = FIRST_LOOK_SECONDS
         await asyncio.wait([sending, self._exiting], return_when=asyncio.FIRST_COMPLETED)
         while True:
@@ -152,7 +152,7 @@ class _Session:
             silence = time.monotonic() - (reader.silent_since or time.monotonic())
             pause = min(1.25 * pause, LOOK_SECONDS) if silence > pause else FIRST_LOOK_SECONDS
             if self._exiting.done():
-                if silence > LEFTOVER_SECONDS:  # A process that it left behind holds it.
+                if silence > LEFTOVER_SECONDS:  # A leftover child holds the socket open.
                     reader.end()
             elif silence > FIRST_LOOK_SECONDS and (await offload(self._idle.idle_seconds) or 0) > 0:
                 self._program.grace_seconds = LINGER_SECONDS
