@@ -25,7 +25,7 @@ from aiostream_mr.input.raw import read_raw
 from aiostream_mr.input.records import TextRecords
 from aiostream_mr.input.sizes import Sizing
 from aiostream_mr.input.splits import readable_files
-from aiostream_mr.input.stream_text import Unpacking, opened_files
+from aiostream_mr.input.stream_text import opened_files
 from aiostream_mr.job import Job
 from aiostream_mr.lines.protocol import LineProtocol, is_csv_by_name
 from aiostream_mr.shuffle.ordering import Fields
@@ -82,10 +82,9 @@ class LineSubject(Subject):
     def _read(self, planning: Planning, file: InputFile) -> Records:
         """Of a tar, the first member stands for all."""
         stream = Stream(file, self._options, headers=self._headers)
-        unpacking = Unpacking(planning.new_path, planning.notice, planning.stop)
         with (
             closing(read_raw(Piece(file), planning.stop)) as raw,
-            closing(opened_files(stream, raw, unpacking)) as members,
+            closing(opened_files(stream, raw, planning)) as members,
         ):
             records, split = next(members)
             yield split.pieces[0].header.text

@@ -10,6 +10,7 @@ from aiostream_mr.engine.progress import Load, load_of
 from aiostream_mr.flow.iterables import pieces_of
 from aiostream_mr.flow.steps import offload_waiting
 from aiostream_mr.formats.lines import at_most
+from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.pieces import Split, Stream
 from aiostream_mr.storage.files import ITERABLE
 
@@ -28,8 +29,9 @@ async def deal(
     data = context.job.data if stream.file == ITERABLE else None
     async with pieces_of(() if data is None else data, stop) as pieces:
         source = None if data is None else at_most(BLOCK_BYTES, filter(None, pieces))
-        notice, is_kept = context.events.notice, context.job.may_read_twice
-        chunker = Chunker(stream, workers, scratch.new_path, notice, stop, source, is_kept)
+        notice, counters = context.events.notice, context.progress.counters
+        planning = Planning(workers, stop, notice, counters, scratch.new_path)
+        chunker = Chunker(stream, planning, source, context.job.may_read_twice)
         try:
             with scratch.errors():
                 for number in count():

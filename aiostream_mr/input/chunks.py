@@ -1,12 +1,12 @@
 """Decodes an input once, and cuts it into chunks that map tasks can read again."""
 
 import sys
-import threading
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from typing import TYPE_CHECKING
 
 from aiostream_mr.blocks import MIB, Feed, FileBlock, data_of, in_memory
 from aiostream_mr.errors import Stopped
+from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.headers import later_header
 from aiostream_mr.input.options import ReadOptions
 from aiostream_mr.input.pieces import Piece, Split, Stream
@@ -14,7 +14,7 @@ from aiostream_mr.input.raw import read_raw
 from aiostream_mr.input.records import Records, TextRecords
 from aiostream_mr.input.sizes import COSTLY_BYTES
 from aiostream_mr.input.spool import Spool
-from aiostream_mr.input.stream_text import Unpacking, opened_files
+from aiostream_mr.input.stream_text import opened_files
 
 if TYPE_CHECKING:
     from aiostream_mr.input.cutting.layout import Layout
@@ -27,26 +27,18 @@ class Chunker:
     """Call next_chunk and fill in turn, from one thread at a time."""
 
     def __init__(
-        self,
-        stream: Stream,
-        workers: int,
-        new_path: Callable[[], str],
-        notice: Callable[[str], None],
-        stop: threading.Event,
-        source: Feed | None = None,
-        is_kept: bool = True,
+        self, stream: Stream, planning: Planning, source: Feed | None = None, is_kept: bool = True
     ) -> None:
         """source, if given, stands in for the file's bytes. is_kept lets a chunk be read twice."""
-        self._stream, self._workers, self._new_path = stream, workers, new_path
-        self._notice, self._stop, self._is_kept = notice, stop, is_kept
+        self._stream, self._planning, self._is_kept = stream, planning, is_kept
         self._spool: Spool | None = None
         self._is_unwanted = False
         self._raw_bytes = self._cut_bytes = 0
-        self._raw = self._counted(source or read_raw(Piece(stream.file), stop))
-        self._files = opened_files(stream, self._raw, Unpacking(new_path, notice, stop))
+        self._raw = self._counted(source or read_raw(Piece(stream.file), planning.stop))
+        self._files = opened_files(stream, self._raw, planning)
         self._records: Records | None = None
         self._next = Split((Piece(stream.file),), stream.options)
-        self._has_explained = workers == 1
+        self._has_explained = planning.workers == 1
 
     @property
     def fraction(self) -> float:
@@ -60,7 +52,7 @@ class Chunker:
         if has_ended and not self._open_next_file():
             return None
         (piece,) = self._next.pieces
-        self._spool = Spool(piece.file.name, self._new_path(), self._is_kept)
+        self._spool = Spool(piece.file.name, self._planning.new_path(), self._is_kept)
         file = self._stream.file if self._stream.packs_members else piece.file
         return self._next._replace(pieces=(piece._replace(file=file, spool=self._spool),))
 
@@ -90,7 +82,7 @@ class Chunker:
         assert self._records is not None
         (piece,), options, taken = self._next.pieces, self._next.options, 0
         for block in in_memory(self._records.take(size)):
-            spool.append(block, self._stop)
+            spool.append(block, self._planning.stop)
             taken += len(block)
             if taken > COSTLY_BYTES and not self._has_explained:
                 self._explain(piece.file.name, options)
@@ -114,7 +106,7 @@ class Chunker:
             from aiostream_mr.input.cutting.layout import why_whole
 
             self._has_explained = True
-            self._notice(why_whole(name, layout, options))
+            self._planning.notice(why_whole(name, layout, options))
 
     def _open_next_file(self) -> bool:
         if not (opened := next(self._files, None)):
@@ -124,10 +116,11 @@ class Chunker:
 
     def _auto_size(self) -> int:
         """Grow, to start fewer mappers, but keep the last chunks a small part of the whole."""
-        size, file_size = self._cut_bytes // self._workers // 2, self._stream.file.size
+        workers, file_size = self._planning.workers, self._stream.file.size
+        size = self._cut_bytes // workers // 2
         if file_size and self._raw_bytes:
             left = (file_size - self._raw_bytes) * self._cut_bytes // self._raw_bytes
-            size = min(2 * size, left // self._workers // 2)
+            size = min(2 * size, left // workers // 2)
         return max(MIN_CHUNK_BYTES, min(size, MAX_CHUNK_BYTES))
 
     def _counted(self, raw: Feed) -> Generator[memoryview | FileBlock, None, None]:

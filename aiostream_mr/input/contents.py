@@ -29,7 +29,7 @@ LEAST_THREADS = 8  # Looking at a file is mostly waiting.
 
 
 class Planning(NamedTuple):
-    """What the planner may use of the running job."""
+    """What planning splits and cutting chunks may use of the running job."""
 
     workers: int
     stop: threading.Event

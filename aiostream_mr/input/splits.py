@@ -61,12 +61,12 @@ def readable_files(
         if is_plain(file) and options.is_text and options.has_lines and not options.encoding:
             sample_of(file, options, planning.stop)  # Nothing past its start can be wrong.
             return
-        from aiostream_mr.input.stream_text import Unpacking, opened_files
+        from aiostream_mr.input.stream_text import opened_files
 
         stream = Stream(file, options._replace(header=False), header=Header())
-        unpacking = Unpacking(planning.new_path, lambda text: None, planning.stop)
+        silent = planning._replace(notice=lambda text: None)
         with closing(read_raw(Piece(file), planning.stop)) as raw:
-            for records, _ in opened_files(stream, raw, unpacking):
+            for records, _ in opened_files(stream, raw, silent):
                 deque(records.rest(), maxlen=0)
 
     return bad_files.sound(files, read)

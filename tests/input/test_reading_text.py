@@ -64,7 +64,7 @@ def plan_of(folder, files, options=PLAIN, split_bytes="auto", pack=False, notice
 
 
 def chunker_of(stream, folder, stop=NEVER, source=None):
-    return Chunker(stream, 2, scratch_in(folder), print, stop, source)
+    return Chunker(stream, Planning(2, stop, print, Counter(), scratch_in(folder)), source)
 
 
 def drained(chunker):
