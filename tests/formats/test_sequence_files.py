@@ -12,12 +12,7 @@ from aiostream_mr.formats.codecs.hadoop_classes import HADOOP_CODECS
 from aiostream_mr.formats.codecs.registry import codec_named
 from aiostream_mr.formats.pairs import TEXTS, Pairs, Types, Writable
 from aiostream_mr.formats.sequence.writer import write_pairs
-from aiostream_mr.input.formats.sequence import (
-    cut,
-    is_sequence_file,
-    read_pairs,
-    read_types,
-)
+from aiostream_mr.input.formats.sequence import SequenceFileInput, is_sequence_file, read_pairs
 from aiostream_mr.input.pieces import Piece
 from aiostream_mr.storage.files import InputFile
 
@@ -86,6 +81,10 @@ def written(pairs, codec, by_block, types=TEXTS, step=1000):
     return b"".join(map(bytes, write_pairs(Pairs(blocks, types), codec, by_block)))
 
 
+def cut(file, split_bytes):
+    return SequenceFileInput().cut(file, lambda start: start + split_bytes)
+
+
 def read(*pieces):
     stop = threading.Event()
     return b"".join(bytes(block) for piece in pieces for block in read_pairs(piece, stop).blocks)
@@ -110,7 +109,7 @@ def test_every_type_is_read_and_written_as_java_does(whole, layout, kind):
     pairs = [(key, value) for key, _ in items for value, _ in items]
     records = [(key, value) for _, key in items for _, value in items]
     piece = whole(header(types, layout) + 2 * body(records, layout))
-    assert is_sequence_file(piece.file) and read_types(piece.file) == types
+    assert is_sequence_file(piece.file) and SequenceFileInput().types(piece.file) == types
     assert read(piece) == 2 * stream(pairs)
     data = written(pairs, *LAYOUTS[layout], types)
     assert read(whole(data)) == stream(pairs)
@@ -225,10 +224,10 @@ def test_what_is_unsupported_is_named(whole):
         (b"plain text", "not a SequenceFile"),
     ]:
         with pytest.raises(InputError, match=message):
-            read_types(whole(data).file)
+            SequenceFileInput().types(whole(data).file)
     assert not any(is_sequence_file(whole(data).file) for data in (b"", b"SE", b"text"))
     with pytest.raises(InputError, match="pipe"):
-        read_types(InputFile("/dev/null", "in", None))
+        SequenceFileInput().types(InputFile("/dev/null", "in", None))
     with pytest.raises(SettingsError, match="xz"):
         written([], codec_named("xz"), True)
 

@@ -25,10 +25,17 @@ class SequenceFileInput(InputFormat):
         self._as_text = as_text
 
     def types(self, file: InputFile) -> Types:
-        return self._rendered(Pairs(iter(()), read_types(file))).types
+        return self._rendered(Pairs(iter(()), _header(file).types)).types
 
     def cut(self, file: InputFile, aim: Aim) -> list[Piece]:
-        return cut(file, aim(0))
+        """Cut at the first sync marker from each multiple of the first split's size on."""
+        header = _header(file)
+
+        def next_sync(least: int) -> int | None:
+            # A block file has a marker right after its header, where a cut would gain nothing.
+            return find_mark(file, header.sync, max(least, header.size + 1))
+
+        return pieces_from(file, cut_where(file, at_multiples(aim(0), file), next_sync))
 
     def read(self, piece: Piece, stop: threading.Event, whole: WholeLines = unbudgeted) -> Pairs:
         return self._rendered(read_pairs(piece, stop))
@@ -69,21 +76,6 @@ def is_sequence_file(file: InputFile) -> bool:
     if file.size is None or file.size < len(MAGIC):
         return False
     return read_bytes(file, 0, len(MAGIC)) == MAGIC
-
-
-def read_types(file: InputFile) -> Types:
-    return _header(file).types
-
-
-def cut(file: InputFile, split_bytes: int) -> list[Piece]:
-    """Cut at the first sync marker from each multiple of split_bytes on."""
-    header = _header(file)
-
-    def next_sync(least: int) -> int | None:
-        # A block file has a marker right after its header, where a cut would gain nothing.
-        return find_mark(file, header.sync, max(least, header.size + 1))
-
-    return pieces_from(file, cut_where(file, at_multiples(split_bytes, file), next_sync))
 
 
 def read_pairs(piece: Piece, stop: threading.Event) -> Pairs:
