@@ -7,11 +7,9 @@ import struct
 import tarfile
 import threading
 import zipfile
-import zlib
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
-from lzma import LZMAError
 from typing import IO, Self, cast
 
 from aiostream_mr.blocks import BLOCK_BYTES, Feed, FileBlock, in_memory
@@ -22,16 +20,12 @@ from aiostream_mr.input.records import RecordReader
 from aiostream_mr.storage.files import InputFile, Member
 from aiostream_mr.storage.globs import is_marker
 from aiostream_mr.storage.reading import read_file
+from aiostream_mr.workspace.archives import ARCHIVE_ERRORS
 
 MOST_NESTING = 4
 _LOCAL_HEADER = struct.Struct("<26xHH")  # It ends with the lengths of two fields that follow it.
 _IS_ENCRYPTED = 1
 _DOCUMENT_PARTS = {"[Content_Types].xml", "META-INF/manifest.xml"}
-# zipfile raises RuntimeError for a method that it lacks.
-_DAMAGE = (
-    *(tarfile.TarError, zipfile.BadZipFile, zlib.error, LZMAError, struct.error),
-    *(EOFError, OSError, RuntimeError, ValueError),
-)
 
 
 def zip_members(archive: InputFile, notice: Callable[[str], None]) -> list[InputFile]:
@@ -191,7 +185,7 @@ def _blocks_of(content: IO[bytes] | io.BufferedIOBase, name: str, stop: threadin
 def _blaming(name: str) -> Iterator[None]:
     try:
         yield
-    except _DAMAGE as error:
+    except ARCHIVE_ERRORS as error:
         problem = str(error) or "it is cut short"
         raise InputError(name, f"cannot be read from its archive: {problem}") from None
 

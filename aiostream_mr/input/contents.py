@@ -58,11 +58,8 @@ def in_threads(work: Callable[[InputFile], T], files: Sequence[InputFile], count
         return list(map(work, files))
     from concurrent.futures import ThreadPoolExecutor
 
-    pool = ThreadPoolExecutor(count)
-    try:
+    with ThreadPoolExecutor(count) as pool:
         return list(pool.map(work, files))
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 class BadFiles:

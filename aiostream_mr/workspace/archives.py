@@ -4,6 +4,7 @@ import lzma
 import os
 import shutil
 import stat
+import struct
 import tarfile
 import zipfile
 import zlib
@@ -15,8 +16,8 @@ from aiostream_mr.errors import SettingsError
 ZIP_SUFFIXES = (".zip", ".jar", ".whl", ".egg")
 LONGEST_LINK_BYTES = 4096
 # zipfile raises RuntimeError for encrypted members and unknown methods.
-_DAMAGE = (
-    *(tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError),
+ARCHIVE_ERRORS = (
+    *(tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, struct.error),
     *(EOFError, OSError, OverflowError, RuntimeError, ValueError),
 )
 
@@ -27,7 +28,7 @@ def unpack(archive: str, folder: str) -> None:
         tree = _Tree(folder)
         (_unzip if archive.lower().endswith(ZIP_SUFFIXES) else _untar)(archive, tree)
         tree.make_links()
-    except _DAMAGE as error:
+    except ARCHIVE_ERRORS as error:
         raise SettingsError(f"the archive {archive} cannot be unpacked: {error}") from None
 
 
