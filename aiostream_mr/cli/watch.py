@@ -1,17 +1,16 @@
 """Follows a job for any front end: records its events, shows them, and writes its report."""
 
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any, Protocol, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
 
+from aiostream_mr.api.run import run
 from aiostream_mr.cli.display.history import History
 from aiostream_mr.cli.display.usage import Sample, Usage
 from aiostream_mr.cli.terminal import say
 from aiostream_mr.errors import OutputError, TaskFailed
 from aiostream_mr.events import Event, Progress, Result
 from aiostream_mr.job import Job
-
-T = TypeVar("T")
 
 
 class Viewer(Protocol):
@@ -38,10 +37,8 @@ class Watch:
 
             self._report = ReportFile(flags["report"], jobs)
 
-    async def follow(
-        self, work: Callable[[Callable[[Event], None]], Awaitable[T]], viewer: Viewer
-    ) -> T:
-        """Await work(on_event). However that ends, tidy the screen and write the report."""
+    async def follow(self, viewer: Viewer) -> Result:
+        """Run the jobs. However that ends, tidy the screen and write the report."""
 
         def on_event(event: Event) -> None:
             self.history.add(event)
@@ -49,11 +46,12 @@ class Watch:
                 self.sample(event)
             viewer.show(event)
 
+        work = self.jobs if len(self.jobs) > 1 else self.jobs[0]
         began = time.monotonic()
         self.usage = Usage()  # Afresh, since a fork restarts the CPU clock.
         try:
             try:
-                result = await work(on_event)
+                result = await run(work, on_event=on_event)
             finally:
                 viewer.close()
         except BaseException as error:
@@ -62,7 +60,7 @@ class Watch:
             except OutputError as unwritten:
                 say(f"aiomr: {unwritten}")
             raise
-        self._end(time.monotonic() - began, result if isinstance(result, Result) else None, None)
+        self._end(time.monotonic() - began, result, None)
         return result
 
     def sample(self, progress: Progress) -> Sample | None:

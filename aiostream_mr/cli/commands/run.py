@@ -3,7 +3,6 @@
 import os
 from typing import Any
 
-from aiostream_mr.api.run import run
 from aiostream_mr.cli import flags
 from aiostream_mr.cli.commands import EXAMPLES, FAILED
 from aiostream_mr.cli.display.console import Display
@@ -64,9 +63,7 @@ def main(words: list[str]) -> int:
     if not watch.is_quiet:
         warn_of_terminal(job)
     try:
-        result = launch(
-            watch.follow(lambda show: run(jobs if is_chain else job, on_event=show), display)
-        )
+        result = launch(watch.follow(display))
     except TaskFailed as error:
         say(f"aiomr: {error if is_chain else explanation(error, job)}")
         return FAILED

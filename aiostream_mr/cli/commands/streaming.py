@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from aiostream_mr.api.run import run
 from aiostream_mr.cli.display.hadoop_log import STREAM_JOB, JobLog, log
 from aiostream_mr.cli.failure import explanation
 from aiostream_mr.cli.launch import launch
@@ -99,7 +98,7 @@ def run_job(translation: Translation, stages: dict[str, str]) -> int:
         log("INFO", STREAM_JOB, *(redacted(f"{name}={value}") for name, value in properties))
     job_log = JobLog(translation.verbose, watch.is_quiet, release_parent)
     try:
-        result = launch(watch.follow(lambda show: run(job, on_event=show), job_log))
+        result = launch(watch.follow(job_log))
     except JobError as error:
         job_log.failed(error, explanation(error, job))
         if isinstance(error, TaskFailed) and translation.debug_commands:
