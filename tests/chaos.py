@@ -27,7 +27,8 @@ from chaos_jobs import KINDS, make_job
 from support import AIOMR, entries, write
 
 import aiostream_mr
-from aiostream_mr.cli.commands.run import job_for
+from aiostream_mr.cli.commands.run import jobs_for
+from aiostream_mr.cli.commands.streaming import translated
 
 COUNTS = [
     *("rounds", "in-process rounds", "tasks killed", "tasks retried", "engines killed"),
@@ -198,7 +199,9 @@ class Round:
                 self.read_log(event.text)
 
         async def attack():
-            job = asyncio.create_task(aiostream_mr.run(job_for(self.words[1:]), on_event=on_event))
+            command, *words = self.words
+            settings = translated(words).job if command == "streaming" else jobs_for(words)[0][0]
+            job = asyncio.create_task(aiostream_mr.run(settings, on_event=on_event))
             loop = asyncio.get_running_loop()
             stop = (lambda: loop.call_soon_threadsafe(job.cancel)) if kills_engine else None
             with Saboteur(self.rng, os.getpid(), stop) as saboteur:

@@ -9,7 +9,7 @@ from aiostream_mr.check.lines import LineSubject
 from aiostream_mr.check.sample import DEFAULT_RECORDS
 from aiostream_mr.check.variation import Subject
 from aiostream_mr.cli.commands import FAILED
-from aiostream_mr.cli.commands.run import HADOOP_FLAGS, job_for, warn_of_terminal
+from aiostream_mr.cli.commands.run import HADOOP_FLAGS, jobs_for, warn_of_terminal
 from aiostream_mr.cli.display.verdicts import report
 from aiostream_mr.cli.launch import launch
 from aiostream_mr.cli.terminal import printable
@@ -44,7 +44,10 @@ def _without_sample(words: list[str]) -> tuple[list[str], int]:
 
 def _subject_of(words: list[str]) -> Subject:
     if not HADOOP_FLAGS.intersection(words):
-        return LineSubject(job_for(words))
+        jobs, _ = jobs_for(words)
+        if len(jobs) > 1:
+            raise SettingsError("this command takes one job, not a chain")
+        return LineSubject(jobs[0])
     from aiostream_mr.check.pairs import PairSubject
     from aiostream_mr.cli.commands.streaming import translated
 

@@ -10,7 +10,7 @@ from aiostream_mr.cli.failure import explanation
 from aiostream_mr.cli.launch import launch
 from aiostream_mr.cli.terminal import say
 from aiostream_mr.cli.watch import Watch
-from aiostream_mr.errors import SettingsError, TaskFailed
+from aiostream_mr.errors import TaskFailed
 from aiostream_mr.job import Job
 
 # Every Hadoop command line has one of these.
@@ -32,18 +32,6 @@ def jobs_for(words: list[str]) -> tuple[list[Job], dict[str, Any]]:
     from aiostream_mr.cli.job_file import read_jobs
 
     return read_jobs(run_parser, given)
-
-
-def job_for(words: list[str]) -> Job:
-    """Read a job's flags, ours or Hadoop's."""
-    if HADOOP_FLAGS.intersection(words):
-        from aiostream_mr.cli.commands import streaming
-
-        return streaming.translated(words).job
-    jobs, _ = jobs_for(words)
-    if len(jobs) > 1:
-        raise SettingsError("this command takes one job, not a chain")
-    return jobs[0]
 
 
 def warn_of_terminal(job: Job) -> None:
