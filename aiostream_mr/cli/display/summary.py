@@ -43,19 +43,18 @@ def hints(history: History, jobs: Sequence[Job]) -> list[str]:
         f"in step {number}, {found.text}" if len(jobs) > 1 else found.text
         for number, (step, job) in steps
         for found in advice(step, job)
-        if found.seconds >= LEAST_SHARE * history.now
+        if found.seconds >= max(LEAST_SECONDS, LEAST_SHARE * history.now)
     ]
 
 
 def advice(step: Step, job: Job) -> list[Advice]:
-    """Return what really cost time, worst first."""
+    """Return what might have saved time, the largest saving first."""
     found = [*_spills(step)]
     if phase := step.phases.get("map"):
         found += [*_tiny_files(phase, job), *_few_splits(phase, job)]
     if phase := step.phases.get("reduce"):
         found += _uneven_reduce(step, phase, job)
-    least = max(LEAST_SECONDS, LEAST_SHARE * step.seconds)
-    return sorted((item for item in found if item.seconds >= least), reverse=True)
+    return sorted(found, reverse=True)
 
 
 def _phase_line(phase: PhaseHistory) -> str:
