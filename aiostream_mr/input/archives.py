@@ -100,7 +100,7 @@ class Unpacker:
                 yield file, content
 
     def _in_zip(self, archive: InputFile, feed: Feed) -> Iterator[tuple[InputFile, Feed]]:
-        """A zip's list is at its end, so it has to be kept, though still packed."""
+        """A zip lists its members at its end, so it is first copied to a scratch file."""
         with open(path := self.new_path(), "xb") as copy:
             copy.writelines(in_memory(feed))
             size = copy.tell()
@@ -162,7 +162,7 @@ def _tar_entries(feed: Feed, name: str) -> Iterator[tuple[tarfile.TarInfo, IO[by
 
 
 def _is_litter(name: str) -> bool:
-    """Tell what Finder, Hadoop and the like leave beside the data."""
+    """Tell whether this is a file that Finder, Hadoop or the like left beside the data."""
     parts = [part for part in name.split("/") if part not in (".", "..")]
     litter = ("__MACOSX", "Thumbs.db", "desktop.ini")
     return any(part.startswith(".") or part in litter or is_marker(part) for part in parts)

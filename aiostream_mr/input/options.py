@@ -20,7 +20,7 @@ TEXT_FORMATS = ("text", "csv", "keyvalue", "nline")
 
 
 class MapperCommand:
-    """It is parsed only if a file is large enough to cut, since that would slow every start."""
+    """The mapper's command. Parsing it is slow, so that waits for a file large enough to cut."""
 
     def __init__(self, command: Program, folder: str) -> None:
         self._command = command if isinstance(command, str) else [os.fspath(w) for w in command]

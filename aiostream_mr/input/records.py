@@ -100,7 +100,7 @@ class RecordReader:
 
 
 class TextRecords:
-    """The sample is taken as its bytes pass, so that a slow producer's lines are not held up."""
+    """A text's records. It samples bytes while yielding them, so slow input is not held up."""
 
     def __init__(self, text: Feed, name: str = "", options: ReadOptions | None = None) -> None:
         """With no options, each line is known to be a record."""

@@ -15,7 +15,7 @@ SplitBytes: TypeAlias = int | Literal["auto"] | None
 MIN_SPLIT_BYTES = 4 * MIB
 MAX_SPLIT_BYTES = 256 * MIB
 LAST_WAVE_BYTES = 24 * MIB  # A worker's last split is no larger than this.
-# Steady splits depend on their own file alone, and are small enough that losing one costs little.
+# Steady splits, for --resume, depend on their own file alone, and are small enough to redo cheaply.
 STEADY_SPLITS, MAX_STEADY_BYTES = 8, 128 * MIB
 STEADY_BYTES = 16 * MIB  # For pipes and packs, which have no size to go by.
 OPENING_BYTES = 4 * KIB  # What opening a file costs, as bytes of input.

@@ -43,7 +43,7 @@ def cut_where(file: InputFile, aim: Aim, next_cut: Callable[[int], int | None]) 
 
 
 def at_multiples(split_bytes: int, file: InputFile) -> Aim:
-    """Aim as Hadoop does."""
+    """End splits at multiples of split_bytes, as Hadoop does. The last may be a little longer."""
 
     def aim(start: int) -> int:
         end, size = (start // split_bytes + 1) * split_bytes, file.size or 0

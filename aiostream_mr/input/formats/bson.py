@@ -49,7 +49,10 @@ class Conversion:
                 yield block
 
     def judged(self, output: Blocks) -> Blocks:
-        """The converter's verdict follows its lines, since a job may accept any exit status."""
+        """Pass on the converter's lines, and raise any error that it reports after them.
+
+        It reports in its output, after a NUL, since a job may accept any exit status.
+        """
         verdict = b""
         for block in output:
             if not (block and (verdict or contains(block, 0))):
