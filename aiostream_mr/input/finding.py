@@ -17,7 +17,7 @@ from aiostream_mr.storage.globs import (
     matches,
     rooted,
 )
-from aiostream_mr.urls import without_file_scheme
+from aiostream_mr.urls import bare, without_file_scheme
 
 
 def find_inputs(patterns: Sequence[str], folder: str) -> list[InputFile]:
@@ -26,9 +26,12 @@ def find_inputs(patterns: Sequence[str], folder: str) -> list[InputFile]:
     files: list[InputFile] = []
     for pattern in patterns:
         try:
-            files += _expand(*rooted(without_file_scheme(pattern), folder))
+            found = _expand(*rooted(without_file_scheme(pattern), folder))
         except OSError as error:
             raise unreadable(pattern, error) from None
+        if not found:
+            raise InputError(bare(pattern), "holds no file to read (hidden names do not count)")
+        files += found
     return files
 
 

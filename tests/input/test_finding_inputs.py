@@ -225,6 +225,14 @@ def test_bad_inputs_are_named(folder, pattern, message):
         find_inputs([pattern], folder)
 
 
+@pytest.mark.parametrize("pattern", ["empty", "hidden", "h*", "deep/**", "{empty,hidden}"])
+def test_an_input_that_yields_no_file_is_an_error_even_beside_others(tmp_path, pattern):
+    make(tmp_path, "data hidden/_SUCCESS hidden/.x deep/sub/.x")
+    (tmp_path / "empty").mkdir()
+    with pytest.raises(InputError, match="holds no file to read"):
+        find_inputs(["data", pattern], str(tmp_path))
+
+
 @pytest.mark.skipif(os.geteuid() == 0, reason="root reads everything")
 @pytest.mark.parametrize("locked", ["b/3", "b/c"])
 def test_a_glob_does_not_skip_what_it_cannot_read(folder, locked):

@@ -50,8 +50,9 @@ async def test_parts_are_read_exactly_and_own_inputs_as_usual(compress, own):
 
 
 def test_an_empty_output_is_an_input():
-    Path("empty").mkdir()
-    run_sync([step(inputs="empty", reducers=0), step(), step(reducer="wc -l", output="out")])
+    write("bad.gz", b"\x1f\x8b\x08cut")  # Once it is skipped, the first step has no parts.
+    first = step(inputs="bad.gz", skip_bad_files=1, reducers=0)
+    run_sync([first, step(), step(reducer="wc -l", output="out")])
     assert parts()[0].split() == [b"0"]
 
 
