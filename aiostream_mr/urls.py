@@ -38,6 +38,8 @@ def parts_of(link: str) -> tuple[str, str, str, str]:
     if not mark:
         return "", "", link, ""
     user = re.match(_USER, rest)
+    if user and is_azure(link) and ":" not in user[0]:
+        user = None  # In `container@account`, both say where the file is.
     rest = rest[user.end() :] if user else rest
     # Away from the web, a question mark that sets nothing is a glob's.
     query = re.search(r"(?s)\?.*" if is_web(link) else r"(?s)\?[^/?]*=.*", rest)
@@ -47,6 +49,14 @@ def parts_of(link: str) -> tuple[str, str, str, str]:
 
 def is_web(link: str) -> bool:
     return link.lower().startswith(("http://", "https://"))
+
+
+def is_s3(link: str) -> bool:
+    return link.lower().startswith(("s3://", "s3a://", "s3n://"))
+
+
+def is_azure(link: str) -> bool:
+    return link.lower().startswith(("abfs://", "abfss://", "az://"))
 
 
 def bare(url: str) -> str:

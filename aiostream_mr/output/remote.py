@@ -22,14 +22,16 @@ from aiostream_mr.output.overwrite import SUCCESS
 from aiostream_mr.process.orphans import remove_tree
 from aiostream_mr.storage.globs import has_wildcard
 from aiostream_mr.storage.local import read_blocks
-from aiostream_mr.storage.remote import RemoteError, Store, in_parallel
+from aiostream_mr.storage.remote import RemoteError, in_parallel
+from aiostream_mr.storage.services.choice import store_for
 from aiostream_mr.urls import bare, is_web, links
 
 RENAMES_FOLDERS = {"hdfs", "webhdfs", "sftp", "ssh"}
 TEMPORARY = "_temporary"
 UPLOAD_BYTES = 16 * MIB
-# S3 takes 10,000 uploads for an object, so they grow with a part that is over 32 GiB.
-UPLOADS_BEFORE_GROWING = 2048
+# S3 takes 10,000 uploads for an object, so they grow with a part that is over 24 GiB.
+# At this rate they last to 5 TiB.
+UPLOADS_BEFORE_GROWING = 1536
 
 
 class RemoteOutput(Output):
@@ -43,7 +45,7 @@ class RemoteOutput(Output):
         if has_wildcard(self.path.split("/", 3)[-1]):  # Drivers expand these when they remove.
             raise OutputError(f"the remote output {self.path} cannot have *, ? or [ in its name")
         with self._errors():
-            self._store = Store(url)
+            self._store = store_for(url)
         self._fs, self._call = self._store.fs, self._store.call
         self._key = self._store.key.rstrip("/")
         self._renames = self._store.scheme in RENAMES_FOLDERS
@@ -133,7 +135,9 @@ class RemoteOutput(Output):
     def _commit(self, part_suffix: str, marks_success: bool) -> list[str]:
         with self._errors():
             staged = self._files_in(self._stage)
-            if "started" not in staged:
+            # Unless empty parts are kept, an attempt that wrote nothing has no file.
+            needed = {f"{attempt}/part" for _, attempt in self._parts if self._style.keeps_empty}
+            if not staged >= {"started", *needed}:
                 raise OutputError(f"the unfinished output {self.path} was removed as the job ran")
             sources = {
                 part_name(number, len(self._parts), part_suffix): f"{attempt}/part"
@@ -174,7 +178,7 @@ class RemoteOutput(Output):
         def copy(name: str) -> None:
             self._published.append(key := f"{self._key}/{name}")
             self._make_parent(key)
-            self._call(self._fs.cp_file, f"{self._stage}/{sources[name]}", key)
+            self._store.copy(f"{self._stage}/{sources[name]}", key)
 
         ours = self._stage[len(self._key) + 1 :] + "/"
         if not all(name.startswith(ours) for name in self._files_in(self._key)):
@@ -199,9 +203,11 @@ class RemoteOutput(Output):
             with suppress(RemoteError):
                 self._call(self._fs.rm_file, key)
 
-        if self._store.scheme == "s3":
-            with suppress(RemoteError):
-                self._abort_uploads()
+        def is_ours(key: str) -> bool:
+            return key.startswith(f"{self._stage}/") or key in self._published
+
+        with suppress(RemoteError):
+            self._store.abort_uploads(self._key, is_ours)  # Those that no task could abort.
         in_parallel(remove, self._published[::-1])
         with suppress(RemoteError):
             self._remove_stage()
@@ -214,17 +220,6 @@ class RemoteOutput(Output):
         if self._has_folders and not self._renames:
             with suppress(RemoteError):
                 self._call(self._fs.rmdir, dirname(self._stage))
-
-    def _abort_uploads(self) -> None:
-        """Catch those that their task could not abort, since unfinished uploads are billed."""
-        bucket, _, prefix = self._key.partition("/")
-        s3 = self._fs.call_s3
-        found = self._call(s3, "list_multipart_uploads", Bucket=bucket, Prefix=f"{prefix}/")
-        for upload in found.get("Uploads", []):
-            key = f"{bucket}/{upload['Key']}"
-            if key.startswith(f"{self._stage}/") or key in self._published:
-                which = {"Bucket": bucket, "Key": upload["Key"], "UploadId": upload["UploadId"]}
-                self._call(s3, "abort_multipart_upload", **which)
 
     def _exists(self) -> OutputError:
         return OutputError(

@@ -1,22 +1,23 @@
 """Reaches the filesystem behind a URL. Only this module imports fsspec, and only when used."""
 
 import errno
-import re
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
 from datetime import datetime
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 from urllib.parse import unquote
 
+from aiostream_mr.blocks import Blocks
 from aiostream_mr.errors import SettingsError
 from aiostream_mr.flow.pool import waiting
-from aiostream_mr.urls import bare, is_web, links, parts_of, redacted_about
+from aiostream_mr.urls import bare, is_azure, is_s3, is_web, links, parts_of, redacted_about
 
 T = TypeVar("T")
 R = TypeVar("R")
+Info: TypeAlias = dict[str, Any]  # What a driver says of a file or folder.
 
 PARALLEL_REQUESTS = 16
 WEB_SILENCE_SECONDS = 60
@@ -34,8 +35,15 @@ class RemoteError(Exception):
         self.is_final = code is not None  # Asking again would not help.
 
 
+def doubled_slash(folder: str) -> RemoteError:
+    return RemoteError(
+        f"some keys start with {folder}//, which no folder or glob reaches; "
+        "rename them, or give each in full"
+    )
+
+
 class Store:
-    """A URL's filesystem. `key` is what that calls the URL's path."""
+    """A URL's filesystem. `key` is what that calls the URL's path. See `services/` for more."""
 
     def __init__(self, url: str, fresh: bool = False) -> None:
         """With fresh, an archive that an earlier job opened is opened again."""
@@ -43,9 +51,9 @@ class Store:
         chain, options = _for_fsspec(url)
         # Links before the first one with a path only wrap it, as `simplecache::` does.
         self.link = next(link for link in chain if "://" in link)
-        scheme, _, place, query = parts_of(self.link)
+        scheme, _, place, _ = parts_of(self.link)
         self.scheme, self.is_chained = scheme[:-3].lower(), len(chain) > 1
-        user = parts_of(url)[1]
+        _, user, _, query = parts_of(url)
         host = scheme + user + place.partition("/")[0] + ("" if is_web(self.link) else query)
         name = url if self.is_chained else host
         with _connecting:
@@ -98,7 +106,11 @@ class Store:
             failure = self._failure(error)
         raise failure  # Out here, it does not carry the driver's error as its context.
 
-    def info(self, key: str) -> dict[str, Any] | None:
+    def run(self, request: Callable[[], Awaitable[Any]]) -> Any:
+        """Await something on an asynchronous driver's own loop."""
+        return self.call(import_module("fsspec.asyn").sync, self.fs.loop, request)
+
+    def info(self, key: str) -> Info | None:
         """Ask the server, never a cache. Return None if nothing is there."""
         self.call(self.fs.invalidate_cache)
         try:
@@ -107,6 +119,44 @@ class Store:
             if error.is_missing:
                 return None
             raise
+
+    def entries(self, key: str) -> Iterator[tuple[str, Info]]:
+        """Yield the name of each thing in a folder, with an info whose "name" is its key."""
+        for info in self._list(key):
+            # Object stores list the marker of the folder itself.
+            parent, _, name = info["name"].rstrip("/").rpartition("/")
+            if parent.strip("/") == key.strip("/"):
+                yield name, {**info, "name": info["name"].rstrip("/")}
+
+    def _list(self, key: str) -> list[Info]:
+        return list(self.call(self.fs.ls, key, detail=True))
+
+    def has_ranges(self, key: str) -> bool:
+        return True
+
+    def read(self, key: str, start: int, end: int) -> bytes:
+        return bytes(self.call(self.fs.cat_file, key, start=start, end=end))
+
+    def open_stream(self, key: str) -> Any:
+        return self.call(self.fs.open, key, "rb", block_size=0)
+
+    def decoded(self, key: str, stream: Any, sent: Blocks) -> Blocks:
+        """Return the file's own bytes, given those that its stream sends."""
+        return sent
+
+    def copy(self, source: str, target: str) -> None:
+        """Return only when target is whole, so that source can be removed."""
+        if (original := self.info(source)) is None:
+            raise RemoteError(f"{source} was removed")
+        self._copy(source, target, size := original["size"])
+        if (copied := (self.info(target) or {}).get("size")) != size:
+            raise RemoteError(f"the copy to {target} has {copied or 0} of {size} bytes")
+
+    def _copy(self, source: str, target: str, size: int) -> None:
+        self.call(self.fs.cp_file, source, target)
+
+    def abort_uploads(self, folder: str, is_ours: Callable[[str], bool]) -> None:
+        """Drop unfinished uploads below folder, where the service would keep and bill them."""
 
     def abandon(self, file: Any) -> None:
         """Let go of a file that is being written, without finishing its upload."""
@@ -120,7 +170,7 @@ class Store:
     def _failure(self, error: BaseException) -> RemoteError:
         if isinstance(error, FileNotFoundError) and is_web(self.link) and error.__cause__:
             error = error.__cause__  # The HTTP driver calls every failure a missing file.
-        status = getattr(error, "status", None)
+        status = getattr(error, "status", None) or getattr(error, "status_code", None)
         code = None
         if isinstance(error, FileNotFoundError | NotADirectoryError) or status == 404:
             code = errno.ENOENT
@@ -131,7 +181,7 @@ class Store:
 
 
 def _for_fsspec(url: str) -> tuple[list[str], dict[str, Any]]:
-    """Return the links, and the options for each scheme. s3fs reads no keys from a URL."""
+    """Return the links, and the options for each scheme. Drivers read no keys from a URL."""
     chain: list[str] = []
     options: dict[str, Any] = {}
     for link in links(url):
@@ -139,11 +189,13 @@ def _for_fsspec(url: str) -> tuple[list[str], dict[str, Any]]:
         scheme = scheme.lower()
         if scheme == "hdfs://" and not place.partition("/")[0]:
             raise SettingsError(f"{bare(url)} names no host; write hdfs://HOST/PATH")
-        if re.fullmatch("s3[an]?://", scheme):
+        if is_s3(link):
             if user:
                 key, _, secret = user[:-1].partition(":")
                 options["s3"] = {"key": unquote(key), "secret": unquote(secret)}
             scheme, user = "s3://", ""
+        elif is_azure(link) and "sig=" in query:
+            options[scheme[:-3]], query = {"sas_token": query}, ""
         chain.append(scheme + user + place + query)
     return chain, options
 
@@ -155,10 +207,10 @@ def _web_options() -> dict[str, Any]:
     return {"client_kwargs": {"timeout": timeout, "headers": {"Accept-Encoding": "identity"}}}
 
 
-def version_in(info: dict[str, Any], field: str) -> str:
-    """A driver may give one time as a number in a listing, and as a date for the file alone."""
+def version_in(info: Info, field: str) -> str:
+    """A listing and `info` may differ in form: a number or a date, with quotes or without."""
     value = info.get(field) or ""
-    return str(value.timestamp() if isinstance(value, datetime) else value)
+    return str(value.timestamp() if isinstance(value, datetime) else value).strip('"')
 
 
 def in_parallel(request: Callable[[T], R], items: Iterable[T]) -> list[R]:

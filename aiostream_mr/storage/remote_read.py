@@ -12,8 +12,10 @@ from typing import TypeVar
 from aiostream_mr.blocks import BLOCK_BYTES, MIB, POLL_SECONDS, Blocks
 from aiostream_mr.errors import InputError, Stopped
 from aiostream_mr.flow.pool import waiting
+from aiostream_mr.formats.codecs.registry import CodecError
 from aiostream_mr.storage.files import InputFile, Remote
 from aiostream_mr.storage.remote import RemoteError, Store, version_in
+from aiostream_mr.storage.services.choice import store_for
 
 T = TypeVar("T")
 
@@ -27,7 +29,8 @@ def read_remote(
 ) -> Blocks:
     done = threading.Event()
     try:
-        store = _result(_started(partial(Store, remote.url)), stop)
+        store = _result(_started(partial(store_for, remote.url)), stop)
+        contents: Iterator[bytes | memoryview]
         if file.size is None:
             contents = _streamed(store, remote.key, stop)
         else:
@@ -39,6 +42,8 @@ def read_remote(
                 yield memoryview(content)[at : at + BLOCK_BYTES]
     except RemoteError as error:
         raise InputError(file.name, f"cannot be read: {error}") from None
+    except CodecError as error:
+        raise InputError(file.name, error.problem, error.offset) from None
     finally:
         done.set()
 
@@ -68,7 +73,7 @@ def _fetch(
     while not done.is_set():
         try:
             if (at := start + len(content)) < end:
-                more = store.call(store.fs.cat_file, remote.key, start=at, end=end)
+                more = store.read(remote.key, at, end)
                 if not 0 < len(more) <= end - at:
                     raise RemoteError(f"asked for {end - at} bytes, but got {len(more)}")
                 content += more
@@ -93,12 +98,16 @@ def _check_unchanged(store: Store, file: InputFile, remote: Remote) -> None:
         raise InputError(file.name, "changed while the job ran")
 
 
-def _streamed(store: Store, key: str, stop: threading.Event) -> Iterator[bytes]:
+def _streamed(store: Store, key: str, stop: threading.Event) -> Blocks:
     """Read in one request, which cannot be taken up again if it breaks."""
-    stream = _result(_started(partial(store.call, store.fs.open, key, "rb", block_size=0)), stop)
-    try:
+    stream = _result(_started(partial(store.open_stream, key)), stop)
+
+    def sent() -> Blocks:
         while content := _result(_started(partial(store.call, stream.read, RANGE_BYTES)), stop):
-            yield content
+            yield memoryview(content)
+
+    try:
+        yield from store.decoded(key, stream, sent())
     finally:
         with suppress(RemoteError):
             store.call(stream.close)

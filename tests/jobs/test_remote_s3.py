@@ -21,6 +21,12 @@ from botocore.session import Session
 from support import AIOMR, aiomr, in_order, text, wait_until
 
 from aiostream_mr import Job, run
+from aiostream_mr.errors import InputError
+from aiostream_mr.hadoop.paths import find_input_files
+from aiostream_mr.hadoop.properties import Properties
+from aiostream_mr.input.finding import find_inputs
+from aiostream_mr.storage.services import s3 as s3_service
+from aiostream_mr.storage.services.choice import store_for
 
 LOOPBACK = "127.0.0.1"
 RANDOM = random.Random(6)
@@ -152,6 +158,65 @@ def test_globs_and_subfolders_follow_the_local_rules(s3):
         f"{key} {s3.url}/{key}" for key in ("in/a1", "in/b", "in/sub/a2")
     ]
     assert "in/sub: is a subfolder" in aiomr("run", "--input", f"{s3.url}/in", status=1).stderr
+
+
+def found(bucket, pattern):
+    """Return the keys that a pattern stands for, on which both front ends must agree."""
+    files = find_inputs([url := f"{bucket.url}/{pattern}"], ".")
+    assert files == find_input_files([url], ".", Properties({}))
+    return [file.name.removeprefix(f"{bucket.url}/") for file in files]
+
+
+def test_an_object_does_not_hide_the_folder_of_its_name(s3):
+    for key in ("logs", "lone"):
+        s3.put(key, b"")
+    for key in ("logs/a", "both", "both/b"):
+        s3.put(key, b"data")
+    for pattern in ("logs", "logs/", "logs/*", "log*", "l*/a"):
+        assert found(s3, pattern) == ["logs/a"]
+    assert found(s3, "lone") == ["lone"] and found(s3, "both") == ["both"]
+    assert found(s3, "both/") == found(s3, "both/*") == found(s3, "*/b") == ["both/b"]
+    with pytest.raises(InputError, match="both: is both a file and a folder"):
+        found(s3, "b*")
+    with pytest.raises(InputError, match="no such file or folder"):
+        found(s3, "lone/")
+
+
+def test_keys_that_a_listing_cannot_reach_are_not_dropped_in_silence(s3):
+    for key in ("in/a", "in//b", "marked/"):
+        s3.put(key, b"")
+    for pattern in ("in", "in/*", "**"):
+        with pytest.raises(InputError, match=f"some keys start with {s3.name}/in//"):
+            found(s3, pattern)
+    assert found(s3, "in//b") == ["in//b"]
+    with pytest.raises(InputError, match="holds no file"):
+        found(s3, "marked/")
+
+
+async def test_a_large_part_is_published_in_blocks(s3, proxy, monkeypatch):
+    monkeypatch.setattr(s3_service, "COPY_BLOCK_BYTES", 5 * 2**20)
+    await run(Job(inputs=text(LINES), output=f"{s3.url}/out"))
+    assert s3.get("out/part-00000") == in_order(LINES)
+    assert sum("part-00000?" in line and "partNumber" in line for line in proxy.changes) == 2
+
+
+def test_the_largest_object_is_copied_within_the_limits_and_in_parallel(s3, monkeypatch):
+    store, size = store_for(s3.url), 5 * 2**40
+    ranges, together = {}, threading.Barrier(2)
+
+    def ask(operation, PartNumber=0, CopySourceRange="", **others):
+        if PartNumber:
+            ranges[PartNumber] = [int(end) for end in CopySourceRange[6:].split("-")]
+        if PartNumber in (1, 2):
+            together.wait(5)
+        return {"UploadId": "id", "CopyPartResult": {"ETag": "tag"}}
+
+    monkeypatch.setattr(store, "_ask", ask)
+    monkeypatch.setattr(store, "info", lambda key: {"size": size})
+    store.copy("bucket/a", "bucket/b")
+    firsts, lasts = zip(*(ranges[number] for number in range(1, 10_001)), strict=True)
+    assert len(ranges) == 10_000 and lasts[0] < 5 * 2**30
+    assert [*firsts, size] == [0, *(last + 1 for last in lasts)]
 
 
 def test_connections_dropped_mid_read_lose_nothing(s3, proxy):

@@ -3,6 +3,7 @@
 import gzip
 import itertools
 import pickle
+import subprocess
 import sys
 import threading
 import uuid
@@ -13,11 +14,11 @@ from pathlib import Path
 
 import fsspec
 import pytest
-from support import aiomr, parts, text, write
+from support import aiomr, entries, parts, text, write
 
 from aiostream_mr import Job
 from aiostream_mr.api.execute import execute
-from aiostream_mr.errors import InputError, SettingsError, Stopped, TaskFailed
+from aiostream_mr.errors import InputError, OutputError, SettingsError, Stopped, TaskFailed
 from aiostream_mr.input.cutting.cuts import cut_at_delimiters, cut_text, pieces_from
 from aiostream_mr.input.cutting.layout import Layout
 from aiostream_mr.input.finding import find_inputs
@@ -99,6 +100,42 @@ async def test_a_filesystem_with_folders_gets_all_or_nothing(url, monkeypatch, r
     assert [name.split("/", 2)[2] for name in MEMORY.find(url)] == [
         *("in", "out/_SUCCESS", "out/part-00000")
     ]
+
+
+@pytest.mark.parametrize("loss", ["copy", "staged part"])
+async def test_an_output_that_lost_bytes_is_not_marked_as_done(url, monkeypatch, loss):
+    if loss == "copy":
+        monkeypatch.setattr(type(MEMORY), "cp_file", lambda fs, _, key: fs.pipe_file(key, b"cut"))
+    else:
+        find = MEMORY.find
+        monkeypatch.setattr(
+            type(MEMORY), "find", lambda _, key: [n for n in find(key) if not n.endswith("/part")]
+        )
+    with pytest.raises(OutputError, match=r"has 3 of \d+ bytes|was removed as the job ran"):
+        await execute(Job(inputs=f"{url}/in", output=f"{url}/out"), None, None)
+    monkeypatch.undo()
+    assert not MEMORY.exists(f"{url}/out/_SUCCESS") and not MEMORY.exists(f"{url}/out/part-00000")
+
+
+ON_LOCAL_HDFS = """
+import sys, fsspec, pyarrow.fs
+from fsspec.implementations.arrow import ArrowFSWrapper, HadoopFileSystem
+from aiostream_mr.cli.main import main
+local = pyarrow.fs.LocalFileSystem()
+HadoopFileSystem.__init__ = lambda fs, **_: ArrowFSWrapper.__init__(fs, local)
+sys.exit(main())
+"""
+
+
+def test_hdfs_is_read_in_ranges_and_written_with_a_rename(url):
+    write("in/a?b", CONTENT)
+    write("in/c.gz", gzip.compress(b"last\n"))
+    here = f"hdfs://127.0.0.1{Path.cwd()}"
+    words = ["--input", f"{here}/in", "--output", f"{here}/out", "--split-size", "50K"]
+    command = [sys.executable, "-c", ON_LOCAL_HDFS, "run", *words, "--reducers", "0"]
+    subprocess.run(command, check=True, timeout=60)
+    assert len(parts()) > 3 and b"".join(parts()) == CONTENT + b"last\n"
+    assert entries() == ["in", "out"] and "_SUCCESS" in entries("out")
 
 
 def test_a_web_server_without_ranges_is_streamed_and_its_token_stays_hidden(url):
