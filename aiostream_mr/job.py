@@ -61,11 +61,16 @@ class Job:
     record_lines: int | None = None
     encoding: str | None = None
     compress: str | None = None
+    partition_by: int | None = None
 
     separator: str | bytes | None = None  # None is a tab, or what a CSV's first rows show.
     key_fields: int = 1
     group_fields: int | None = None
     sort: str | None = None
+    shuffle: bool = False
+    seed: int | None = None
+    aggregate: str | None = None
+    limit: int | None = None
 
     # These two may differ by phase, as in {"map": 3, "reduce": 0}.
     retries: int | Mapping[str, int] = 0
@@ -102,6 +107,12 @@ class Job:
             require_count("--retries", in_phase(self.retries, phase), 0, 10**6)
         require_count("--skip-bad-records", self.skip_bad_records, 0, 2**63)
         require_count("--skip-bad-files", self.skip_bad_files, 0, 2**63)
+        if self.limit is not None:
+            require_count("--limit", self.limit, 1, 2**62)
+        if self.seed is not None:
+            require_count("--seed", self.seed, 0, 2**64 - 1)
+        if self.partition_by is not None:
+            require_count("--partition-by", self.partition_by, 1, 16)
         if self.record_lines is not None:
             require_count("--record-lines", self.record_lines, 1, 2**62)
         for status in self.ok_exit_codes:

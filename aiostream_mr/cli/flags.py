@@ -99,6 +99,7 @@ def add_job_flags(parser: Parser) -> None:
     add("--env", "NAME=VALUE", "a variable for tasks", type=variable, action="append")
     add("--file", "PATH", "put a file in the tasks' folder", dest="files", **several)
     add("--compress", "CODEC", "compress parts: gzip, bzip2, xz or zstd")
+    add("--partition-by", "N", "write a folder for each value of the first N fields", type=int)
     add = section("input")
     add(
         "--input-format",
@@ -123,6 +124,10 @@ def add_job_flags(parser: Parser) -> None:
     add("--key-fields", "N", "how many fields the key has (default: 1)", type=int)
     add("--group-fields", "N", "records equal in these meet at one reducer", type=int)
     add("--sort", "OPTIONS", "order as sort(1) does, such as --sort='-k1,1 -k2,2nr'")
+    add("--shuffle", None, "put the records in a random order")
+    add("--seed", "N", "make --shuffle and --sort=-R repeatable", type=int)
+    add("--aggregate", "LIST", "summarise each key with no reducer, as in count,sum:3,max:3")
+    add("--limit", "N", "keep only the first N records of the order", type=int)
     add = section("faults")
     add("--retries", "N", "how often to rerun a failed task (default: 0)", type=int)
     add("--timeout", "SECONDS", "fail a task that is silent for this long", type=float)

@@ -1,0 +1,1 @@
+"""A shell pipeline, or sort's command line, as jobs."""
