@@ -4,9 +4,10 @@ BIN := .venv/bin
 INSTALLED := .venv/dev.stamp
 BENCH_INSTALLED := .venv/bench.stamp
 BUILT := build/kernels.stamp
+FLOORS ?= build/floors
 KERNEL_SOURCES := $(shell find aiostream_mr -name '*_kernel.py' -o -path '*/inline/*.py')
 
-.PHONY: demo test lint chaos bench
+.PHONY: demo test test-floors lint chaos bench
 
 demo: $(BUILT)
 	rm -rf demo-output
@@ -17,6 +18,11 @@ demo: $(BUILT)
 test: $(BUILT)
 	$(BIN)/pytest -n auto --dist loadgroup
 	INTERPRET_KERNELS=1 $(BIN)/pytest -n auto -m kernels
+
+# For example: make test-floors ARGS='-n 1 tests/formats'
+test-floors: $(FLOORS)/floors.stamp
+	$(FLOORS)/bin/python setup.py -q build_ext -i
+	$(FLOORS)/bin/pytest -n auto --dist loadgroup $(ARGS)
 
 lint: $(BUILT)
 	$(BIN)/ruff check .
@@ -45,6 +51,12 @@ $(INSTALLED): pyproject.toml | $(BIN)/pip
 
 $(BENCH_INSTALLED): pyproject.toml | $(BUILT)
 	AIOMR_SKIP_KERNELS=1 $(BIN)/pip install -q -e '.[bench]'
+	touch $@
+
+$(FLOORS)/floors.stamp: pyproject.toml tests/floors.py
+	$(PYTHON) -m venv --clear $(FLOORS)
+	$(FLOORS)/bin/python tests/floors.py > $(FLOORS)/floors.txt
+	AIOMR_SKIP_KERNELS=1 $(FLOORS)/bin/pip install -q -r $(FLOORS)/floors.txt -e '.[dev]'
 	touch $@
 
 $(BUILT): setup.py aiostream_mr/extensions.py $(KERNEL_SOURCES) $(INSTALLED)
