@@ -94,6 +94,46 @@ def test_copying_and_moving():
     assert Path("merged").read_text() == "\nkeep\nkeep\n"
 
 
+@pytest.mark.parametrize("command", ["-mv /d/a", "-cp /d/a", "-put local/precious"])
+def test_a_glob_in_a_target_must_match_once(command):
+    assert "Too many matches" in fs(f"{command} /d/*", 1)
+    assert "No such file" in fs(f"{command} /d/z*", 1)
+    fs(f"{command} /d/s*")
+    assert len(entries(ROOT / "d/sub")) == 2 and {*entries(ROOT / "d")} <= {"a", "b", "sub"}
+
+
+def test_commands_that_make_paths_expand_globs_and_escapes():
+    fs("-appendToFile - /?/a", stdin="two")
+    assert (ROOT / "d/a").read_text() == "one\ntwo"
+    assert fs("-touchz /d/sub/* /d/z* '/d/sub/\\*'", 1) == (
+        "touchz: `/d/z*': No such file or directory\n"
+    )
+    fs("-mkdir -p /d/s*")
+    assert entries(ROOT / "d") == ["a", "b", "sub"] and entries(ROOT / "d/sub") == ["*", "_c"]
+
+
+def test_stdin_makes_its_parents_and_a_forced_move_replaces_a_file():
+    fs("-put - /new/dir/f", stdin="1")
+    assert "File exists" in fs("-moveFromLocal local/precious /new/dir/f", 1)
+    fs("-moveFromLocal -f local/precious /new/dir/f")
+    assert (ROOT / "new/dir/f").read_text() == "keep" and entries("local") == []
+
+
+def test_times_and_modes_are_set_kept_and_listed():
+    (ROOT / "d/a").chmod(0o751)
+    fs("-touch -c -t 20010203:040506 /d/a /d/absent")
+    fs("-cp -ptop /d/a /both")
+    fs("-cp -pt /d/a /time")
+    old, both, time = ((ROOT / name).stat() for name in ("d/a", "both", "time"))
+    assert old.st_mtime == both.st_mtime == time.st_mtime
+    assert old.st_mode == both.st_mode != time.st_mode
+    fs("-touch -a -t 20370101:000000 /d/a")
+    assert re.match(r"Found 3 items\n.* 2037-01-01 00:00 /d/a\n", fs("-ls -u -t /d"))
+    write(ROOT / "d/\a", "")
+    assert re.search(r" /d/\?\n.* 2001-02-03 04:05 /d/a\n", fs("-ls -q /d"))
+    assert "yyyyMMdd" in fs("-touch -t soon /d/a", 255)
+
+
 def test_removing():
     assert "Is a directory" in fs("-rm /d", 1)
     assert "not empty" in fs("-rmdir /d", 1)

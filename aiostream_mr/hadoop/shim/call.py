@@ -8,6 +8,10 @@ from aiostream_mr.errors import JobError
 from aiostream_mr.hadoop.shim.namespace import MISSING, Item, Namespace, PathError
 
 
+class Misuse(Exception):
+    """The words do not fit the command."""
+
+
 class Console(Protocol):
     def write(self, data: bytes | memoryview) -> None: ...
     def line(self, text: str) -> None: ...
@@ -16,8 +20,14 @@ class Console(Protocol):
 
 class Call:
     def __init__(
-        self, name: str, flags: set[str], words: list[str], namespace: Namespace, console: Console
+        self,
+        name: str,
+        flags: dict[str, str],
+        words: list[str],
+        namespace: Namespace,
+        console: Console,
     ) -> None:
+        """Each flag has its value, or an empty one."""
         self.name, self.flags, self.words = name, flags, words
         self.namespace, self.console = namespace, console
         self.has_failed = False
@@ -46,6 +56,12 @@ class Call:
                 if not found and not missing_ok:
                     raise PathError(pattern, MISSING)
         return items
+
+    def each_to_make(self, action: Callable[[Item], object]) -> None:
+        """Act on every operand, whether it exists or not."""
+        for word in self.words:
+            with self.trying(word):
+                self.each(self.namespace.expand(word), action)
 
     def each(self, items: Iterable[Item], action: Callable[[Item], object]) -> None:
         for item in items:

@@ -3,37 +3,54 @@
 import os
 import time
 
-from aiostream_mr.hadoop.shim.call import Call
+from aiostream_mr.hadoop.shim.call import Call, Misuse
 from aiostream_mr.hadoop.shim.namespace import MISSING, Item, PathError, is_within
 
 
 def mkdir(call: Call) -> None:
-    for word in call.words:
-        with call.trying(word):
-            item = call.namespace.item(word)
-            if item.exists() and not item.is_folder():
-                raise PathError(item.shown, "Is not a directory")
-            if "p" in call.flags:
-                os.makedirs(item.target(), exist_ok=True)
-            else:
-                require_parent(call, item)
-                os.mkdir(item.target())
-
-
-def touchz(call: Call) -> None:
-    for word in call.words:
-        with call.trying(word):
-            item = call.namespace.item(word)
+    def action(item: Item) -> None:
+        if item.exists() and not item.is_folder():
+            raise PathError(item.shown, "Is not a directory")
+        if "p" in call.flags:
+            os.makedirs(item.target(), exist_ok=True)
+        else:
             require_parent(call, item)
-            with open(item.target(), "ab") as file:
-                if file.tell() and call.name == "touchz":
-                    raise PathError(item.shown, "Not a zero-length file")
-                os.utime(file.fileno())
+            os.mkdir(item.target())
+
+    call.each_to_make(action)
+
+
+def touch(call: Call) -> None:
+    when = _timestamp(call.flags["t"]) if "t" in call.flags else time.time_ns()
+    only = call.flags.keys() & {"a", "m"}
+
+    def action(item: Item) -> None:
+        require_parent(call, item)
+        if "c" in call.flags and not item.exists():
+            return
+        with open(item.target(), "ab") as file:
+            if file.tell() and call.name == "touchz":
+                raise PathError(item.shown, "Not a zero-length file")
+            if not call.flags.keys() - {"c"}:  # Unlike a given time, this needs no ownership.
+                return os.utime(file.fileno())
+            old = os.fstat(file.fileno())
+            accessed = old.st_atime_ns if only == {"m"} else when
+            modified = old.st_mtime_ns if only == {"a"} else when
+            os.utime(file.fileno(), ns=(accessed, modified))
+
+    call.each_to_make(action)
+
+
+def _timestamp(text: str) -> int:
+    try:
+        return int(time.mktime(time.strptime(text, "%Y%m%d:%H%M%S"))) * 10**9
+    except (ValueError, OverflowError):
+        raise Misuse(f"Unable to parse the timestamp {text}: expected yyyyMMdd:HHmmss") from None
 
 
 def rm(call: Call) -> None:
     def action(item: Item) -> None:
-        if not call.flags & {"r", "R"} and not item.is_link() and item.is_folder():
+        if not call.flags.keys() & {"r", "R"} and not item.is_link() and item.is_folder():
             raise PathError(item.shown, "Is a directory")
         if remove(call, item):
             call.console.line(f"Deleted {item.shown}")

@@ -14,8 +14,10 @@ from aiostream_mr.hadoop.shim.reading import Chunks, cat, contents
 def put(call: Call) -> None:
     words, to = _sources_and_destination(call)
     if words == ["-"]:
-        target = call.namespace.item(to)
-        require_parent(call, target)
+        target = call.namespace.destination(to)
+        if to.endswith("/") and not target.exists():
+            raise PathError(to, MISSING)
+        os.makedirs(os.path.dirname(target.entry()), exist_ok=True)  # Hadoop does, for stdin only.
         _write(target, contents(None), replace="f" in call.flags)
     else:
         _transfer(call, _local_sources(call, words), to, _copy)
@@ -23,7 +25,7 @@ def put(call: Call) -> None:
 
 def move_from_local(call: Call) -> None:
     def move(call: Call, source: Item, target: Item) -> None:
-        if target.exists():
+        if target.is_folder():  # Unlike a copy, a move merges no folders.
             raise PathError(target.shown, "File exists")
         _copy(call, source, target)
         if not call.has_failed:
@@ -77,7 +79,7 @@ def getmerge(call: Call) -> None:
 
 
 def append_to_file(call: Call) -> None:
-    words, target = call.words[:-1], call.namespace.item(call.words[-1])
+    words, target = call.words[:-1], call.namespace.destination(call.words[-1])
     if words == ["-"]:
         return _append(target, contents(None))
 
@@ -113,7 +115,7 @@ def _transfer(
 ) -> None:
     if not sources:
         return
-    destination = call.namespace.item(to, local)
+    destination = call.namespace.item(to, local) if local else call.namespace.destination(to)
     call.namespace.provide_home(destination)
     if destination.is_folder():
         call.each(sources, lambda item: action(call, item, _inside(destination, item)))
@@ -162,8 +164,10 @@ def _copy(call: Call, source: Item, target: Item, above: tuple[str, ...] = ()) -
         raise PathError(source.shown, "Is not a regular file")
     else:
         _write(target, contents(source), replace="f" in call.flags)
-    if "p" in call.flags:
+    kept = {*(call.flags["p"] or "tp")} if "p" in call.flags else set()
+    if kept & {"p", "a"}:  # An ACL includes the mode.
         os.chmod(target.target(), stat.S_IMODE(status.st_mode) & 0o777)
+    if "t" in kept:
         os.utime(target.target(), ns=(status.st_atime_ns, status.st_mtime_ns))
 
 

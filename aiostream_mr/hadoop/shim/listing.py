@@ -17,13 +17,16 @@ BLOCK_SIZE = 128 << 20  # What HDFS would report.
 def ls(call: Call) -> None:
     def show(items: list[Item]) -> None:
         if "t" in call.flags:
-            items.sort(key=lambda item: -item.status().st_mtime_ns)
+            items.sort(key=lambda item: -_listed_time(call, item.status()))
         elif "S" in call.flags:
             items.sort(key=lambda item: -_length(item.status()))
         call.each(reversed(items) if "r" in call.flags else items, show_entry)
 
     def show_entry(item: Item) -> None:
-        call.console.line(item.shown if "C" in call.flags else _long_line(call, item))
+        line = item.shown if "C" in call.flags else _long_line(call, item)
+        if "q" in call.flags:
+            line = "".join(letter if letter.isprintable() else "?" for letter in line)
+        call.console.line(line)
         if "R" in call.flags and "d" not in call.flags and _is_plain_folder(item):
             show(item.children())
 
@@ -31,7 +34,7 @@ def ls(call: Call) -> None:
         if not item.is_folder() or "d" in call.flags:
             return show_entry(item)
         children = item.children()
-        if children and not call.flags & {"R", "C"}:
+        if children and not call.flags.keys() & {"R", "C"}:
             call.console.line(f"Found {len(children)} items")
         show(children)
 
@@ -140,10 +143,14 @@ def _size_text(call: Call, size: int) -> str:
     return f"{size / 1024**unit:.{1 if size % 1024**unit else 0}f} {'KMGTPE'[unit - 1]}"
 
 
+def _listed_time(call: Call, status: os.stat_result) -> int:
+    return status.st_atime_ns if "u" in call.flags else status.st_mtime_ns
+
+
 def _long_line(call: Call, item: Item) -> str:
     status = item.status()
     copies = "-" if stat.S_ISDIR(status.st_mode) else "1"
-    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(status.st_mtime))
+    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(_listed_time(call, status) // 10**9))
     return (
         f"{stat.filemode(status.st_mode)} {copies:>3} {_owner(status.st_uid)} "
         f"{_group(status.st_gid)} {_size_text(call, _length(status)):>10} {when} {item.shown}"

@@ -12,6 +12,7 @@ from aiostream_mr.hadoop.properties import user_name
 from aiostream_mr.storage.globs import HADOOP, brace_choices, glob_expression
 
 MISSING = "No such file or directory"
+_ESCAPE = re.compile(r"(?s)\\(.)")
 _URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*):(?://[^/]*|(?=/))")
 
 
@@ -135,6 +136,19 @@ class Namespace:
         if not found and (literal := self.item(text, local)).exists():
             return [literal]
         return sorted(found, key=lambda item: os.fsencode(item.path))
+
+    def expand(self, text: str) -> list[Item]:
+        """For what may yet be made: a glob must match, but a plain path need not exist."""
+        found = self.glob(text)
+        if not found and is_glob(_ESCAPE.sub("", text)):
+            raise PathError(text, MISSING)
+        return found or [self.item(_ESCAPE.sub(r"\1", text))]
+
+    def destination(self, text: str) -> Item:
+        first, *others = self.expand(text)
+        if others:
+            raise PathError(text, "Too many matches")
+        return first
 
     def _matches(self, pattern: str, local: bool) -> Iterator[Item]:
         whole = self.item(pattern, local)
