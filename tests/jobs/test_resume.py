@@ -3,12 +3,16 @@
 import gzip
 import os
 import re
+import stat
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from support import AIOMR, aiomr, entries, in_order, parts, text, wait_until, write
+
+from aiostream_mr.errors import SettingsError
+from aiostream_mr.recovery.resume.state import State
 
 LINES = [b"%03d\t%d" % (n * 7 % 100, n) for n in range(300)]
 # The scripts look at files that no command names, so tests can steer them unnoticed.
@@ -65,6 +69,36 @@ def fail(*words, **options):
 
 def append(name, content="\n# More.\n"):
     write(name, Path(name).read_text() + content)
+
+
+@pytest.mark.parametrize(
+    ("shown", "applies_to", "parent_mode", "is_accepted"),
+    [
+        ({stat.ST_MODE: 0o777}, "all", 0o777, True),
+        ({stat.ST_UID: 65534}, "all", 0o755, True),
+        ({stat.ST_MODE: 0o777}, "folders", 0o777, False),
+        ({stat.ST_UID: 65534}, "folders", 0o777, False),
+        ({stat.ST_UID: 65534}, "all", 0o1777, False),
+    ],
+)
+def test_state_must_be_as_private_as_its_file_system_allows(
+    tmp_path, monkeypatch, shown, applies_to, parent_mode, is_accepted
+):
+    def fstat(descriptor, real=os.fstat):
+        status = real(descriptor)
+        if applies_to == "folders" and not stat.S_ISDIR(status.st_mode):
+            return status
+        return os.stat_result(shown.get(field, value) for field, value in enumerate(status))
+
+    tmp_path.chmod(parent_mode)
+    before = entries()
+    monkeypatch.setattr(os, "fstat", fstat)
+    if is_accepted:
+        State(str(tmp_path / "state")).close()
+        assert entries() == before
+    else:
+        with pytest.raises(SettingsError, match="not private"):
+            State(str(tmp_path / "state"))
 
 
 def test_a_fixed_reducer_keeps_the_maps_and_success_removes_the_state():

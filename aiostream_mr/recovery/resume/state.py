@@ -9,6 +9,8 @@ import fcntl
 import hashlib
 import json
 import os
+import stat
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -64,8 +66,11 @@ class State:
         is_held = False
         try:
             status = os.fstat(self._descriptor)
-            if status.st_uid != os.geteuid() or status.st_mode & 0o022:
-                raise SettingsError(f"--resume: {self.path} is not private to you; remove it")
+            if not _is_ours(status, os.path.dirname(self.path)):
+                raise SettingsError(
+                    f"--resume: {self.path} is not private to you; remove it, "
+                    "or put the output and --tmp-dir in a folder of your own"
+                )
             fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             with suppress(FileNotFoundError):
                 is_held = os.path.samestat(status, os.lstat(self.path))
@@ -124,6 +129,20 @@ class State:
                 f"cannot keep finished work in {self.path}: {error.strerror or error}. "
                 "Fix that, or run without --resume."
             ) from None
+
+
+def _is_ours(status: os.stat_result, parent: str) -> bool:
+    """Tell whether a folder is as private as its file system lets anything of ours be."""
+    others_may_write = status.st_mode & 0o022
+    if status.st_uid == os.geteuid() and not others_may_write:
+        return True
+    if os.stat(parent).st_mode & stat.S_ISVTX:  # A shared temp folder, where anyone could plant it.
+        return False
+    # WSL, CIFS and NFS may give every file one mode or one owner, which a new file shows.
+    with tempfile.NamedTemporaryFile(dir=parent, prefix=".aiomr-probe-") as probe:
+        new = os.fstat(probe.fileno())
+    has_fixed_modes = bool(new.st_mode & 0o177)  # It was made with 0o600.
+    return status.st_uid == new.st_uid and (has_fixed_modes or not others_may_write)
 
 
 def _is_draft(name: str) -> bool:
