@@ -1,5 +1,6 @@
 """A job whose tasks run on a cluster. The client plans, cuts and commits."""
 
+import sys
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -13,6 +14,7 @@ from aiostream_mr.cluster import plugins, shipping
 from aiostream_mr.cluster.connection import Connection
 from aiostream_mr.cluster.messages import MapOutputRef, Setup
 from aiostream_mr.cluster.remote_tasks import RemoteTasks
+from aiostream_mr.cluster.scaling import Scaling
 from aiostream_mr.engine.capacity import Capacity
 from aiostream_mr.engine.context import JobContext, new_job_id, open_context
 from aiostream_mr.engine.event_sink import EventSink
@@ -25,7 +27,7 @@ from aiostream_mr.flow.steps import offload_waiting, offloaded
 from aiostream_mr.input.contents import is_archive
 from aiostream_mr.input.headers import Header
 from aiostream_mr.input.pieces import Piece, Split, Stream
-from aiostream_mr.job import MIN_MEMORY_BYTES, Job
+from aiostream_mr.job import Job
 from aiostream_mr.lines.protocol import protocol_for
 from aiostream_mr.output.choice import open_output
 from aiostream_mr.shuffle.budget import MemoryBudget
@@ -61,22 +63,26 @@ async def on_cluster(job: Job, events: EventSink) -> AsyncIterator["ClusterJob"]
     refuse_local_options(job)
     job_id = new_job_id()
     async with offloaded(lambda: closing(Connection(job.cluster, job_id))) as connection:
-        threads = await offload_waiting(connection.survey)
-        workers = job.workers or threads
-        capacity = Capacity(MemoryBudget(MIN_MEMORY_BYTES * workers, workers), Cores(workers))
+        scaling = Scaling(connection, job_id, job.workers, events)
+        threads = await scaling.wait_for_threads()
+        await offload_waiting(connection.require_aiomr)
+        # Tasks use the workers' memory and cores, so only the job's slots limit them here.
+        capacity = Capacity(MemoryBudget(sys.maxsize, job.workers or threads), Cores(sys.maxsize))
         # The scratch folder is the workers' setting, and need not exist here.
         local, output = replace(job, tmp_dir=None), partial(open_output, None)
         async with open_context(local, job_id, capacity, events, protocol_for, output) as context:
             try:
-                yield ClusterJob(replace(job, cluster=None), context, connection)
+                yield ClusterJob(replace(job, cluster=None), context, connection, scaling)
             finally:  # The workers must have stopped before the stage is removed.
                 await offload_waiting(connection.uninstall)
 
 
 class ClusterJob:
-    def __init__(self, job: Job, context: JobContext, connection: Connection) -> None:
+    def __init__(
+        self, job: Job, context: JobContext, connection: Connection, scaling: Scaling
+    ) -> None:
         self._job, self.context, self._connection = job, context, connection
-        self._tasks = RemoteTasks(context, connection)
+        self._scaling, self._tasks = scaling, RemoteTasks(context, connection, scaling)
         self.run_task = self._tasks.run_task
         self.strategy = Strategy(plan=self._plan, partition=self._partition)
 
@@ -86,6 +92,7 @@ class ClusterJob:
             _whole(item) if isinstance(item, Stream) else item for item in plan.items.values()
         ]
         await offload_waiting(partial(self._prepare_workers, splits))
+        self._scaling.expect("map", len(splits))
         return plan._replace(items=dict(enumerate(splits)))
 
     def _prepare_workers(self, splits: list[Split]) -> None:
@@ -95,11 +102,11 @@ class ClusterJob:
                 raise SettingsError(f"{file.name} has no size, so it cannot be used with --cluster")
         job, shipped = shipping.pack(context.protocol.settled(self._job))
         output = None if job.has_remote_output else context.output
-        self._connection.install(Setup(job, context.job_id, output, shipped), self._tasks.hear)
+        setup = Setup(job, context.job_id, output, shipped)
+        ready = self._connection.install(setup, self._tasks.hear)
         spread = files[:: 1 + len(files) // INSPECTED_FILES]
-        for name, problem in self._connection.by_name(
-            plugins.inspect, context.job_id, spread
-        ).items():
+        problems = self._connection.by_name(plugins.inspect, context.job_id, spread, at=ready)
+        for name, problem in problems.items():
             if problem is not None:
                 error = problem if isinstance(problem, JobError) else MachineError(str(problem))
                 error.worker = name
@@ -110,9 +117,10 @@ class ClusterJob:
     ) -> list[TaskSpec]:
         await self._tasks.gather(runs)
         work = sum(self._tasks.work.values())
-        return await partition_output(
-            context, SpreadRuns(context.protocol.ordering, work, self._ask), cuts
-        )
+        output = SpreadRuns(context.protocol.ordering, work, self._ask)
+        specs = await partition_output(context, output, cuts)
+        self._scaling.expect("reduce", len(specs))
+        return specs
 
     def _ask(self, question: Callable[[Runs], Any]) -> dict[MapOutputRef, Any]:
         """A worker that has just died gives no answer, which costs only balance."""

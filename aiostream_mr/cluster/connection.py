@@ -1,7 +1,5 @@
 """A job's own client of the cluster. Every method blocks, so each is called in the pool."""
 
-import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -15,8 +13,6 @@ from aiostream_mr.urls import redacted
 from aiostream_mr.version import __version__
 
 CONNECT_SECONDS = 10
-# How often to count the workers, and how long to wait for one when all have gone.
-ROLL_CALL_SECONDS, NO_WORKERS_SECONDS = 1, 60
 # Plain text, since a worker without aiomr could not unpickle a function of ours.
 VERSION = "__import__('aiostream_mr').__version__"
 
@@ -41,7 +37,7 @@ class Connection:
             address, security = cluster.scheduler.address, cluster.security
         else:
             raise SettingsError("--cluster takes an address, or a distributed.Client that is open")
-        self._name = redacted(address)
+        self.name = redacted(address)
         with self.errors():
             self.client = JobClient(
                 address,
@@ -51,18 +47,13 @@ class Connection:
                 name="aiomr",
             )
         self._is_installed = False
-        self._roll_call = threading.Lock()
-        self._counted_at = time.monotonic()
-        self._deserted_at: float | None = None
 
-    def survey(self) -> int:
-        """Check that aiomr is everywhere, and return how many tasks can run at once."""
+    def count_threads(self) -> int:
         with self.errors():
-            threads = self.client.nthreads()
-            if not threads:
-                with suppress(TimeoutError):
-                    self.client.wait_for_workers(1, CONNECT_SECONDS)
-                threads = self.client.nthreads()
+            return int(sum(self.client.nthreads().values()))
+
+    def require_aiomr(self) -> None:
+        with self.errors():
             versions = {
                 f"worker {name}": found for name, found in self.by_name(eval, VERSION).items()
             }
@@ -70,34 +61,20 @@ class Connection:
                 versions["the scheduler"] = self.client.run_on_scheduler(eval, VERSION)
             except ImportError as error:
                 versions["the scheduler"] = error
-        if not threads:
-            raise MachineError(f"the cluster at {self._name} has no workers")
         for name, version in versions.items():
             if version != __version__:
                 has = f"aiomr {version}" if isinstance(version, str) else f"no aiomr ({version})"
                 raise MachineError(f"{name} has {has}; install aiostream-mr {__version__} there")
-        return int(sum(threads.values()))
 
-    def require_workers(self, notice: Callable[[str], None]) -> None:
-        """Call this while waiting for a task, which Dask would let wait for a worker for ever."""
-        with self._roll_call, self.errors():
-            now = time.monotonic()
-            if now - self._counted_at > ROLL_CALL_SECONDS:
-                self._counted_at = now
-                if self.client.nthreads():
-                    self._deserted_at = None
-                elif self._deserted_at is None:
-                    self._deserted_at = now
-                    notice(f"every worker has gone; waiting {NO_WORKERS_SECONDS} s for a new one")
-            if self._deserted_at is not None and now - self._deserted_at > NO_WORKERS_SECONDS:
-                raise MachineError(f"the cluster at {self._name} has lost all its workers")
-
-    def install(self, setup: Setup, on_news: Callable[[Any], None]) -> None:
+    def install(self, setup: Setup, on_news: Callable[[Any], None]) -> list[str]:
+        """Return the workers that have the job by now. One that is just joining may not."""
         with self.errors():
             self.client.subscribe_topic(TOPIC, on_news)
-            self.client.register_plugin(Tether(self._job_id, self.client.id))
+            self.client.register_plugin(
+                Tether(self._job_id, self.client.id, setup.job.reducers != 0)
+            )
             self._is_installed = True
-            self.client.register_plugin(JobPlugin(setup))
+            return list(self.client.register_plugin(JobPlugin(setup)))
 
     def by_address(
         self, function: Callable[..., Any], *arguments: Any, at: list[str] | None = None
@@ -109,10 +86,12 @@ class Connection:
                 return {}
             return dict(self.client.run(function, *arguments, workers=alive, on_error="return"))
 
-    def by_name(self, function: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
+    def by_name(
+        self, function: Callable[..., Any], *arguments: Any, at: list[str] | None = None
+    ) -> dict[str, Any]:
         with self.errors():
             workers = self.client.scheduler_info(n_workers=-1)["workers"]
-        answers = self.by_address(function, *arguments)
+        answers = self.by_address(function, *arguments, at=at)
         return {
             str(workers.get(address, {}).get("name", address)): answer
             for address, answer in answers.items()
@@ -136,4 +115,4 @@ class Connection:
             raise
         except Exception as error:  # Dask has many types for a connection that fails.
             problem = redacted(str(error) or type(error).__name__)
-            raise MachineError(f"cannot use the cluster at {self._name}: {problem}") from None
+            raise MachineError(f"cannot use the cluster at {self.name}: {problem}") from None

@@ -4,11 +4,17 @@ from typing import NamedTuple
 
 from aiostream_mr.engine.task import TaskResult, TaskSpec
 from aiostream_mr.errors import JobError
+from aiostream_mr.events import Phase
 from aiostream_mr.job import Job
 from aiostream_mr.output.base import Output
 
 TOPIC = "aiomr"  # Of the Dask events that carry progress and stderr.
 FETCH = "aiomr_fetch"  # The workers' handler that sends part of their map output.
+
+
+def key_prefix(job_id: str, phase: Phase) -> str:
+    """Dask times tasks by the word before the dash, so only digits and such may follow it."""
+    return f"aiomr_{phase}-{job_id[4:]}"
 
 
 class Setup(NamedTuple):

@@ -9,9 +9,10 @@ from typing import Any, TypeVar
 from distributed import Scheduler, SchedulerPlugin, Worker, WorkerPlugin, get_worker
 from distributed.comm import Comm
 
-from aiostream_mr.cluster.messages import FETCH, Order, Outcome, Setup
+from aiostream_mr.cluster.messages import FETCH, Order, Outcome, Setup, key_prefix
 from aiostream_mr.cluster.worker_state import WorkerState
 from aiostream_mr.errors import InputError, JobError, MachineError
+from aiostream_mr.events import PHASES
 from aiostream_mr.flow.steps import offload
 from aiostream_mr.input.pieces import Piece
 from aiostream_mr.input.raw import read_raw
@@ -37,10 +38,26 @@ class JobPlugin(WorkerPlugin):  # type: ignore[misc]
 
 
 class Tether(SchedulerPlugin):  # type: ignore[misc]
-    """Takes a job off the workers when its client goes, however that happens."""
+    """Keeps the workers that a job needs, and takes it off them when its client goes in any way."""
 
-    def __init__(self, job_id: str, client: str) -> None:
-        self.name, self._client = job_id, client
+    def __init__(self, job_id: str, client: str, has_map_output: bool) -> None:
+        self.name, self._client, self._has_map_output = job_id, client, has_map_output
+        self._holders: set[str] = set()
+
+    def transition(self, key: object, start: str, finish: str, *_: Any, **details: Any) -> None:
+        is_map = finish == "memory" and str(key).startswith(key_prefix(self.name, "map"))
+        if is_map and self._has_map_output:
+            self._holders.add(details.get("worker", ""))
+
+    def valid_workers_downscaling(self, scheduler: Scheduler, workers: list[Any]) -> list[Any]:
+        """Dask cannot see map output, so it would take the worker that holds some for idle."""
+        ours = tuple(key_prefix(self.name, phase) for phase in PHASES)
+        return [
+            worker
+            for worker in workers
+            if worker.address not in self._holders
+            and not any(str(task.key).startswith(ours) for task in worker.processing)
+        ]
 
     def remove_client(self, scheduler: Scheduler, client: str) -> None:
         if client == self._client:

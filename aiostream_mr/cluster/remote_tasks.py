@@ -13,8 +13,9 @@ from typing import Any
 from distributed import Future, KilledWorker
 
 from aiostream_mr.cluster import plugins
-from aiostream_mr.cluster.connection import ROLL_CALL_SECONDS, Connection
-from aiostream_mr.cluster.messages import MapOutputRef, Order, Outcome
+from aiostream_mr.cluster.connection import Connection
+from aiostream_mr.cluster.messages import MapOutputRef, Order, Outcome, key_prefix
+from aiostream_mr.cluster.scaling import ROLL_CALL_SECONDS, Scaling
 from aiostream_mr.engine.context import JobContext
 from aiostream_mr.engine.task import Attempt, TaskResult, TaskSpec
 from aiostream_mr.engine.tasks import attempt_at
@@ -44,8 +45,8 @@ class RunsOnWorker(Run):
 
 
 class RemoteTasks:
-    def __init__(self, context: JobContext, connection: Connection) -> None:
-        self._context, self._connection = context, connection
+    def __init__(self, context: JobContext, connection: Connection, scaling: Scaling) -> None:
+        self._context, self._connection, self._scaling = context, connection, scaling
         self._mirrors: dict[str, Attempt] = {}  # Local attempts that show the real ones' progress.
         self._spills: dict[str, tuple[int, int, int]] = {}
         self._numbers = itertools.count()
@@ -57,6 +58,7 @@ class RemoteTasks:
     async def run_task(self, context: JobContext, spec: TaskSpec) -> TaskResult:
         lost = None
         async with attempt_at(context, spec) as mirror:
+            self._scaling.waiting -= mirror.number == 0
             for _ in range(MOST_LOSSES):
                 sources = await self.gather([], lost) if spec.task.phase == "reduce" else []
                 outcome = await self._order(spec._replace(attempt=mirror.number), sources, mirror)
@@ -127,7 +129,7 @@ class RemoteTasks:
         self, spec: TaskSpec, sources: list[MapOutputRef], mirror: Attempt | None = None
     ) -> Outcome:
         context, connection, loop = self._context, self._connection, asyncio.get_running_loop()
-        key = f"aiomr_{spec.task.phase}-{context.job_id[4:]}{next(self._numbers):08d}"
+        key = f"{key_prefix(context.job_id, spec.task.phase)}{next(self._numbers):08d}"
         wrapped: Callable[[], Order] = partial(
             itemgetter(0), [Order(context.job_id, key, spec, sources)]
         )
@@ -141,14 +143,16 @@ class RemoteTasks:
         try:
             self._mirrors |= {key: mirror} if mirror else {}
             await offload(submit)
-            while not await _is_set_within(is_done, ROLL_CALL_SECONDS):
-                await offload(partial(connection.require_workers, context.events.notice))
+            while not is_done.is_set():
+                await self._scaling.roll_call(context.slots)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(ROLL_CALL_SECONDS):
+                        await is_done.wait()
             outcome = await offload(partial(self._outcome_of, futures[0]))
         finally:
             self._mirrors.pop(key, None)
-            for (
-                future
-            ) in futures:  # Releasing one that is not done has its worker kill the attempt.
+            # Releasing one that is not done has its worker kill the attempt.
+            for future in futures:
                 future.release()
         if mirror:
             mirror.supervision.on_stderr(outcome.stderr)
@@ -183,10 +187,3 @@ def _result_in(outcome: Outcome, spec: TaskSpec) -> TaskResult:
 def _set_from_thread(loop: asyncio.AbstractEventLoop, event: asyncio.Event) -> None:
     with suppress(RuntimeError):  # The job has ended, and its loop with it.
         loop.call_soon_threadsafe(event.set)
-
-
-async def _is_set_within(event: asyncio.Event, seconds: float) -> bool:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await event.wait()
-    return event.is_set()

@@ -66,4 +66,4 @@ def _choose_cuts(context: JobContext, output: MapOutput) -> list[bytes]:
     if context.job.reducers != "auto":
         return choose_cuts(output, context.job.reducers, exact=True)
     worthwhile = 1 + output.work // AUTO_PARTITION_WORK
-    return choose_cuts(output, min(context.budget.workers, worthwhile), exact=False)
+    return choose_cuts(output, min(context.slots.count, worthwhile), exact=False)

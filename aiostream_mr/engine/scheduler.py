@@ -148,9 +148,10 @@ class Scheduler:
     async def _phase(
         self, phase: Phase, tasks: int | None, weight: float | None
     ) -> AsyncIterator[asyncio.TaskGroup]:
-        progress = self._context.progress
+        progress, slots = self._context.progress, self._context.slots
         self._unaccepted = asyncio.Semaphore(self._most_unaccepted(phase))
-        progress.begin(phase, tasks, self._context.budget.workers, weight)
+        slots.on_added = self._unaccepted.release
+        progress.begin(phase, tasks, slots.count, weight)
         async with alongside(progress.tick()), task_group() as group:
             yield group
         progress.tell(is_over=True)
@@ -164,7 +165,7 @@ class Scheduler:
         encoder_bytes = protocol.part_style.encoder_bytes * self._writes_parts(phase)
         if encoder_bytes > budget.slot_bytes // 2:  # Fewer fit than there are slots.
             return max(1, budget.limit_bytes // (encoder_bytes + budget.slot_bytes // 2))
-        return 2 * budget.workers + protocol.extra_tasks
+        return 2 * self._context.slots.count + protocol.extra_tasks
 
     def _map_spec(self, split: Split, place: tuple[int, int]) -> TaskSpec:
         """A task has the same number on every run, however streams race each other."""

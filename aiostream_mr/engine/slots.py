@@ -5,7 +5,7 @@ import heapq
 import threading
 import time
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
 # If no task anywhere has ended for this long, a job with none running stops waiting for one.
@@ -47,7 +47,8 @@ class Slots:
 
     def __init__(self, cores: Cores, count: int, is_live: bool) -> None:
         self._cores, self._is_live = cores, is_live
-        self._free = list(range(count))
+        self.count, self._free = count, list(range(count))
+        self.on_added: Callable[[], None] = lambda: None
         self._room = asyncio.Semaphore(count)
         self._loop = asyncio.get_running_loop()
         self._held = 0  # Cores, including any granted to a waiter that has yet to wake.
@@ -55,6 +56,14 @@ class Slots:
     @property
     def has_idle(self) -> bool:
         return not self._room.locked() and self._cores.running < self._cores.count
+
+    def grow_to(self, count: int) -> None:
+        """For a cluster that has gained workers."""
+        while self.count < count:
+            heapq.heappush(self._free, self.count)
+            self.count += 1
+            self._room.release()
+            self.on_added()
 
     @asynccontextmanager
     async def taken(self) -> AsyncIterator[Slot]:

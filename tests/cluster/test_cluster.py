@@ -166,7 +166,7 @@ def test_stopping_the_client_kills_the_remote_programs(cluster, number):
 
 
 async def test_a_job_fails_when_every_worker_has_gone(cluster, monkeypatch):
-    monkeypatch.setattr("aiostream_mr.cluster.connection.NO_WORKERS_SECONDS", 0.5)
+    monkeypatch.setattr("aiostream_mr.cluster.scaling.NO_WORKERS_SECONDS", 0.5)
     write("in", "a\n")
     job = Job(inputs="in", output="out", mapper="touch begun; sleep 600", cluster=cluster.address)
     running = asyncio.create_task(run(job))
@@ -213,6 +213,13 @@ async def test_jobs_that_run_at_once_share_each_workers_memory(cluster):
     write("done", "")
     await running
     assert all(first == second for first, second in found.values())
+
+
+def test_compressed_parts_are_written_by_several_workers_at_once(cluster):
+    make_input()
+    meet = "cat; touch r$$; until [ $(ls r* | wc -l) = 2 ]; do sleep 0.05; done"
+    flags = "--input=in", "--output=out", "--reducers=2", "--compress=gzip", "--timeout=20"
+    aiomr("run", *flags, "--reducer", meet, "--cluster", cluster.address)
 
 
 async def test_a_straggler_is_overtaken_and_killed(cluster):

@@ -151,6 +151,7 @@ class History:
             if before in self._unfinished.get(span.task, ()):
                 before.outcome = "failed"
         self._in_slot[span.slot] = span
+        phase.workers = max(phase.workers, span.slot + 1)  # A cluster can grow.
         self._unfinished.setdefault(span.task, []).append(span)
         phase.spans.append(span)
 
