@@ -19,6 +19,7 @@ from aiostream_mr.urls import is_remote
 from aiostream_mr.workspace.folder import shipped_files
 
 SUCCESS = "_SUCCESS"
+_FINDER_FILE = ".DS_Store"  # macOS leaves one in a folder that was only looked at.
 _TICK_WAITS, _TICK_SECONDS = 40, 0.0005
 
 
@@ -97,8 +98,7 @@ class Overwrite:
             return "it is a mount point, so it cannot be swapped, though a folder inside it can"
         if mounts:
             return f"it holds the mount point {mounts[0]}"
-        names = os.listdir(self._path)
-        if not names:
+        if os.listdir(self._path) in ([], [_FINDER_FILE]):
             return None
         if not os.path.isfile(marker := os.path.join(self._path, SUCCESS)):
             return f"it has no {SUCCESS}, so it may not be a job's output"
@@ -109,7 +109,7 @@ class Overwrite:
         for name, status in _contents(self._path):
             by_content = has_same_names and re.fullmatch(r"part-\d+[^/]*", name)
             changed = status.st_mtime_ns if by_content else status.st_ctime_ns
-            if name != SUCCESS and min(changed, status.st_ctime_ns) > finished:
+            if name not in (SUCCESS, _FINDER_FILE) and min(changed, status.st_ctime_ns) > finished:
                 return f"{name} was added or changed after its job finished"
         return None
 

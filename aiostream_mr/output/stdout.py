@@ -1,23 +1,28 @@
 """Writes to stdout, whatever that is, without changing flags that other processes share."""
 
+import asyncio
 import os
 import select
 import stat
+import threading
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 
-from aiostream_mr.blocks import NOTHING_YET, POLL_SECONDS, FileBlock, data_of
+from aiostream_mr.blocks import FileBlock, data_of
 from aiostream_mr.errors import OutputClosed, OutputError
 from aiostream_mr.flow.descriptors import reopen
 from aiostream_mr.flow.flow import Sink
 from aiostream_mr.flow.pipes import PipeWriter
-from aiostream_mr.flow.steps import offload_waiting
 
 _TERMINAL_MULTIPLEXER = os.makedev(5, 2)  # Opening it again would make a new terminal.
 
 
 class Stdout(Sink):
-    """The loop serves a pipe or a terminal through a twin that does not block."""
+    """The loop serves a pipe or a terminal through a twin that does not block.
+
+    A socket has no twin, nor has anything on macOS, so a thread writes to those.
+    """
 
     def __init__(self, cleanup: ExitStack) -> None:
         with stdout_errors():
@@ -26,16 +31,18 @@ class Stdout(Sink):
         can_reopen = is_stream and details.st_rdev != _TERMINAL_MULTIPLEXER
         twin = reopen("/proc/self/fd/1", os.O_WRONLY) if can_reopen else None
         self._pipe = twin and PipeWriter(cleanup.enter_context(twin))
-        # A descriptor that is ready takes PIPE_BUF bytes without blocking, and promises no more.
         self._may_block = is_stream or stat.S_ISSOCK(details.st_mode)
-        self._rest = NOTHING_YET
+        self._unwritten = b""
 
     def write(self, block: memoryview | FileBlock) -> bool:
         with stdout_errors():
             if self._pipe:
                 return self._pipe.write(data_of(block)) and not self._pipe.is_closed
-            self._rest = data_of(block)
-            return self._write_rest(0)
+            if self._may_block:
+                self._unwritten = bytes(data_of(block))  # The thread may outlive the block.
+            else:
+                _write_all(data_of(block))
+            return not self._unwritten
 
     async def drain(self) -> None:
         with stdout_errors():
@@ -43,14 +50,42 @@ class Stdout(Sink):
                 await self._pipe.drain()
                 if self._pipe.is_closed:
                     raise BrokenPipeError
-            while self._rest:
-                await offload_waiting(lambda: self._write_rest(POLL_SECONDS))
+            if self._unwritten:
+                data, self._unwritten = self._unwritten, b""
+                await _write_in_thread(data)
 
-    def _write_rest(self, patience: float) -> bool:
-        most = select.PIPE_BUF if self._may_block else len(self._rest)
-        while self._rest and (not self._may_block or select.select([], [1], [], patience)[1]):
-            self._rest = self._rest[os.write(1, self._rest[:most]) :]
-        return not self._rest
+
+def _write_all(data: bytes | memoryview) -> None:
+    rest = memoryview(data)
+    while rest:
+        try:
+            rest = rest[os.write(1, rest) :]
+        except BlockingIOError:  # Another process has made it non-blocking.
+            select.select([], [1], [])
+
+
+async def _write_in_thread(data: bytes) -> None:
+    """Nothing can interrupt the write, so it is kept out of the pool, and cancelling leaves it.
+
+    Only writes of PIPE_BUF bytes are sure not to block, and on macOS that is 512.
+    """
+    written = Future[None]()
+    written.set_running_or_notify_cancel()
+
+    def write() -> None:
+        try:
+            _write_all(data)
+            written.set_result(None)
+        except OSError as error:
+            written.set_exception(error)
+
+    thread = threading.Thread(target=write, name="aiomr-stdout", daemon=True)
+    try:
+        thread.start()
+    except RuntimeError as error:
+        raise OutputError(f"cannot write to stdout: {error}. Raise `ulimit -u`.") from None
+    await asyncio.wrap_future(written)
+    thread.join()
 
 
 @contextmanager

@@ -16,8 +16,7 @@ from aiostream_mr.storage.files import STDIN, InputFile, read_edges, unreadable
 # copied instead, so that the mapper has read every spliced page by the last check for changes.
 COPIED_TAIL_BYTES = MIB + 2 * BLOCK_BYTES
 APPEND_SECONDS = 0.05
-# macOS cannot poll a terminal.
-_Selector = selectors.SelectSelector if sys.platform == "darwin" else selectors.PollSelector
+SELECT_LIMIT = 1024  # `select` takes only descriptors below this.
 
 
 def read_file(
@@ -104,7 +103,9 @@ def _open(file: InputFile) -> int:
 
 def _read_until_closed(descriptor: int, stop: threading.Event) -> Blocks:
     buffer = memoryview(bytearray(BLOCK_BYTES))
-    with _Selector() as selector:
+    # macOS cannot poll a terminal.
+    can_select = sys.platform == "darwin" and descriptor < SELECT_LIMIT
+    with selectors.SelectSelector() if can_select else selectors.PollSelector() as selector:
         selector.register(descriptor, selectors.EVENT_READ)
         while not stop.is_set():
             if not selector.select(POLL_SECONDS):

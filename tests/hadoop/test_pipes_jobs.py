@@ -28,7 +28,8 @@ def built(tmp_path_factory):
     @functools.cache
     def build(name):
         source = HERE / "pipes_programs" / f"{name}.cc"
-        subprocess.run(["g++", source, *flags, "-o", folder / name], check=True)
+        old_default = "-std=gnu++98"  # As Apple's compiler may have.
+        subprocess.run(["g++", old_default, source, *flags, "-o", folder / name], check=True)
         return folder / name
 
     return build

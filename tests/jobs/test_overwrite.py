@@ -38,7 +38,7 @@ def test_the_old_output_stays_until_the_new_one_is_whole(old):
     assert parts() == [b"new\t\n"] and entries() == ["in", "out"]
 
 
-@pytest.mark.parametrize("before", ["true", "mkdir out"])
+@pytest.mark.parametrize("before", ["true", "mkdir out", "mkdir out; touch out/.DS_Store"])
 def test_nothing_or_an_empty_folder_may_be_replaced(before):
     write("in", "new\n")
     subprocess.run(before, shell=True, check=True)
@@ -51,6 +51,12 @@ def test_a_link_stays_and_its_target_is_replaced(old):
     os.symlink("target", "out")
     replace()
     assert os.path.islink("out") and parts("target") == [b"new\n"]
+
+
+def test_looking_at_the_output_in_finder_is_no_change(old):
+    write("out/.DS_Store", "view")
+    replace()
+    assert parts() == [b"new\n"]
 
 
 def test_unlinking_a_second_name_of_a_part_is_no_change(old):

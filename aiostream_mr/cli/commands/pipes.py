@@ -36,7 +36,8 @@ mean what they do in `aiomr streaming`."""
 
 def main(words: list[str], locate: Locate = local_path) -> int:
     if words == ["--cxxflags"]:
-        print(f"-I{os.path.join(os.path.dirname(pipes.__file__), 'include')} -pthread")
+        include = os.path.join(os.path.dirname(pipes.__file__), "include")
+        print(f"-std=gnu++17 -I{include} -pthread")  # Apple's compiler may default to C++98.
         return 0
     if not words or {"-h", "-help", "--help"} & {*words}:
         print(HELP)
