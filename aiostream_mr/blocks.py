@@ -8,8 +8,10 @@ given NOTHING_YET, the only empty block, and must pass that on before it asks fo
 """
 
 import mmap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeAlias
+
+from aiostream_mr.errors import RecordError
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30
 # Large enough to make Python's cost per block vanish, small enough to stay in the L2 cache.
@@ -70,3 +72,30 @@ def part_of(block: memoryview | FileBlock, start: int, end: int | None = None) -
             yield FileBlock(data, block.descriptor, block.offset + start)
         else:
             yield data
+
+
+# Converts block[at:] into a buffer, as far as fits. Returns the new `at` and the bytes written.
+Step: TypeAlias = Callable[[memoryview, int, memoryview], tuple[int, int]]
+
+
+def converted(blocks: Blocks, step: Step) -> Blocks:
+    """Run a kernel over blocks of whole records, with a larger buffer if it cannot move."""
+    usual = buffer = memoryview(bytearray(BLOCK_BYTES))
+    for block in blocks:
+        at = 0
+        if not block:
+            yield block
+        while at < len(block):
+            reached, filled = step(block, at, buffer)
+            if reached >= len(block):
+                free_if_long(block)
+            if filled:
+                yield filled_part(buffer, filled)
+            buffer = usual if filled or reached > at else _larger(len(buffer))
+            at = reached
+
+
+def _larger(size: int) -> memoryview:
+    if size > 4 * MAX_RECORD_BYTES:
+        raise RecordError(f"a record is longer than the limit of {MAX_RECORD_BYTES // MIB} MiB")
+    return LongBuffer.of(4 * size)

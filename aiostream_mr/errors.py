@@ -105,6 +105,11 @@ class TaskFailed(JobError):
         return "\n".join(lines)
 
 
+def shown(data: bytes, most: int = 60) -> str:
+    """Quote the start of a user's data for a message."""
+    return repr(data[:most].decode(errors="replace")) + "..." * (len(data) > most)
+
+
 def _one_line(text: str) -> str:
     text = " ".join(text.splitlines())
     return text if len(text) <= 400 else f"{text[:400]}..."

@@ -12,8 +12,8 @@ if TYPE_CHECKING:
 
 def extension_of(kernel: str) -> str:
     """A job on plain text needs only the core, and a function's worker only its own."""
-    area = kernel.split(".")[1]
-    if area not in ("formats", "functions", "hadoop") or kernel.endswith(".record_ends_kernel"):
+    area, own_areas = kernel.split(".")[1], ("aggregate", "formats", "functions", "hadoop")
+    if area not in own_areas or kernel.endswith(".record_ends_kernel"):
         area = "core"
     return f"aiostream_mr._{area}"
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from aiostream_mr.blocks import KIB
 from aiostream_mr.errors import SettingsError
-from aiostream_mr.references import reference_to
+from aiostream_mr.references import is_function, reference_to
 from aiostream_mr.urls import Url, is_remote, without_file_scheme
 
 AnyPath: TypeAlias = str | os.PathLike[str]
@@ -22,6 +22,12 @@ Data: TypeAlias = bytes | Iterable[bytes] | AsyncIterable[bytes]
 MIN_MEMORY_BYTES = 16 * KIB
 MAX_REDUCERS = 100_000
 MAX_WORKERS = 4096
+_NEED_GROUPS = "--combiner", "--group-fields"
+_ORDER_CLASHES = {
+    "--aggregate": ("--reducers 0", *_NEED_GROUPS),
+    "--limit": ("--reducers 0",),
+    "--shuffle": ("--reducers 0", "--sort", "--aggregate", "a reducer function", *_NEED_GROUPS),
+}
 
 
 class Shipped(NamedTuple):
@@ -138,6 +144,8 @@ class Job:
             return f"{flag} cannot be used with --input-format {self.input_format}"
         if self.reducers == 0 and (self.reducer is not None or self.combiner is not None):
             return "--reducers 0 runs mappers only, so it takes no --reducer or --combiner"
+        if clash := self._clash_of_order():
+            return "{} cannot be used with {}".format(*clash)
         if self.separator in ("", b"") or b"\n" in self.field_separator:
             return "--separator must not be empty or hold a newline"
         if self.input_format == "csv" and len(self.field_separator) != 1:
@@ -161,6 +169,20 @@ class Job:
             if not (isinstance(value, str) and name and "=" not in name):
                 return f"--env needs a name and a text value, not {name!r} and {value!r}"
         return None
+
+    def _clash_of_order(self) -> tuple[str, str] | None:
+        given = {
+            "--aggregate": self.aggregate is not None,
+            "--combiner": self.combiner is not None,
+            "--group-fields": self.group_fields is not None,
+            "--limit": self.limit is not None,
+            "--reducers 0": self.reducers == 0,
+            "--shuffle": self.shuffle,
+            "--sort": self.sort is not None,
+            "a reducer function": is_function(self.reducer),
+        }
+        pairs = ((flag, other) for flag, others in _ORDER_CLASHES.items() for other in others)
+        return next((pair for pair in pairs if given[pair[0]] and given[pair[1]]), None)
 
     def _flag_unfit_for_format(self) -> str | None:
         name = str(self.input_format).partition(":")[0]

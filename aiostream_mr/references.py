@@ -48,3 +48,7 @@ def reference_to(function: "Callable[..., object]", role: str) -> Reference:
     reference = Reference(f"{PREFIX}{home}:{name}")
     reference.search_path = tuple(map(os.path.abspath, sys.path))
     return reference
+
+
+def is_function(stage: object) -> bool:
+    return isinstance(stage, str) and stage.startswith(PREFIX)

@@ -89,7 +89,7 @@ class Chain:
         await self._check_output(number)
         job = self._jobs[number]
         if number > 1:
-            if job.protocol:
+            if job.protocol and job.inputs is not None:
                 raise SettingsError("only the first step of a chain can be a Hadoop job")
             job = reading(self._without_future_files(job), os.devnull, [])
         async with _trial(job) as context:

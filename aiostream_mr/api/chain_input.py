@@ -22,6 +22,8 @@ EXACT = b"\n"  # Naming the delimiter turns all tidying off.
 def reading(job: Job, folder: str, parts: Sequence[Path]) -> Job:
     """Return the job, made to read the parts in folder."""
     paths = list(map(os.fspath, parts))
+    if job.protocol:  # It has its own way of reading.
+        return replace(job, inputs=paths or folder)
     if job.inputs is None:
         return replace(job, inputs=folder, protocol=partial(PartsProtocol, paths))
     return replace(job, protocol=partial(JoinProtocol, paths))

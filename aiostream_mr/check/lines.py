@@ -61,7 +61,7 @@ class LineSubject(Subject):
         self._fields = Fields(job.field_separator)
         self._headers, self._whole = Headers(), set[InputFile]()
         self._key_fields = max(job.key_fields, job.group_fields or 0)
-        self._sort_keys = [] if job.sort is None else parse_sort(job.sort)
+        self._sort_keys = [] if job.sort is None else parse_sort(job.sort).keys
 
     def take_sample(self, most_records: int, planning: Planning) -> None:
         job = self.job

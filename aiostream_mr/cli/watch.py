@@ -1,10 +1,11 @@
 """Follows a job for any front end: records its events, shows them, and writes its report."""
 
+from aiostream_mr.flow.flow import Sink
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
-from aiostream_mr.api.run import run
+from aiostream_mr.api.run import run_into
 from aiostream_mr.cli.display.history import History
 from aiostream_mr.cli.display.usage import Sample, Usage
 from aiostream_mr.cli.terminal import say
@@ -37,7 +38,7 @@ class Watch:
 
             self._report = ReportFile(flags["report"], jobs)
 
-    async def follow(self, viewer: Viewer) -> Result:
+    async def follow(self, viewer: Viewer, consumer: Sink | None = None) -> Result:
         """Run the jobs. However that ends, tidy the screen and write the report."""
 
         def on_event(event: Event) -> None:
@@ -51,7 +52,7 @@ class Watch:
         self.usage = Usage()  # Afresh, since a fork restarts the CPU clock.
         try:
             try:
-                result = await run(work, on_event=on_event)
+                result = await run_into(consumer, work, on_event, isolated=False)
             finally:
                 viewer.close()
         except BaseException as error:

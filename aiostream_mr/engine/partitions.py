@@ -63,7 +63,9 @@ async def partition_output(
 def _choose_cuts(context: JobContext, output: MapOutput) -> list[bytes]:
     if (cuts := output.ordering.fixed_cuts()) is not None:
         return cuts
-    if context.job.reducers != "auto":
-        return choose_cuts(output, context.job.reducers, exact=True)
+    reducers = context.job.reducers
+    is_unseen = context.protocol.may_add_reducers and context.output.is_ordered
+    if reducers != "auto" and not (reducers == 1 and is_unseen):
+        return choose_cuts(output, reducers, exact=True)
     worthwhile = 1 + output.work // AUTO_PARTITION_WORK
     return choose_cuts(output, min(context.slots.count, worthwhile), exact=False)

@@ -32,6 +32,7 @@ class RecordProtocol(ABC):
     ordering: Ordering
     combiner_ordering: Ordering | None = None  # The order a combiner reads in, if there is one.
     part_style = PartStyle()
+    may_add_reducers = False  # Whether more would give the same bytes, in more parts.
     extra_tasks = 0  # How many may go on without a slot.
     keeps_new_files = False  # Those that tasks make in a private folder.
     reporter_prefix = b"reporter:"

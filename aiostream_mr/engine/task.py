@@ -87,6 +87,7 @@ class Attempt:
         self.spec, self.task, self.number, self.name = spec, spec.task, number, name
         self.slot, self.supervision, self.stop = slot, supervision, supervision.stop
         self.budget, self.began = budget, time.monotonic()
+        self.memory_bytes = budget.slot_bytes * spec.memory_shares  # Less what stages have taken.
         self.own_counters: Counter[tuple[str, str]] = Counter()  # Beside those programs report.
         self.bytes_in = self.bytes_out = 0
         self.worker: str | None = None  # The machine, if it is another.

@@ -17,6 +17,7 @@ from aiostream_mr.flow.steps import offload
 from aiostream_mr.input.pieces import Split
 from aiostream_mr.process.orphans import JOB_VARIABLE
 from aiostream_mr.process.supervision import Supervision
+from aiostream_mr.shuffle.limit import LimitedSorter
 from aiostream_mr.shuffle.merge import Merge
 from aiostream_mr.shuffle.ordering import Ordering
 from aiostream_mr.shuffle.runs import Run, Slice
@@ -39,12 +40,12 @@ async def run_task(context: JobContext, spec: TaskSpec) -> TaskResult:
 
 
 async def _map(context: JobContext, attempt: Attempt, split: Split) -> list[Run]:
-    protocol, memory = context.protocol, context.budget.slot_bytes
+    protocol = context.protocol
     records = (await protocol.map(attempt, split)).through(attempt.count_out)
     if context.job.reducers == 0:
         await _write_part(context, attempt, records)
         return []
-    ordering = protocol.combiner_ordering
+    ordering, memory = protocol.combiner_ordering, attempt.memory_bytes
     runs = await _sort(context, attempt, records, ordering or protocol.ordering, memory)
     if not (ordering and runs):
         return runs
@@ -59,7 +60,7 @@ async def _map(context: JobContext, attempt: Attempt, split: Split) -> list[Run]
 
 
 async def _reduce(context: JobContext, attempt: Attempt, slices: list[Slice]) -> None:
-    protocol, memory = context.protocol, context.budget.slot_bytes * attempt.spec.memory_shares
+    protocol, memory = context.protocol, attempt.memory_bytes
     memory = max(memory - protocol.part_style.encoder_bytes, memory // 2)
     merged = _merged(context, attempt, slices, protocol.ordering, memory)
     records = protocol.reduce(attempt, merged.through(attempt.count_in))
@@ -71,7 +72,8 @@ async def _reduce(context: JobContext, attempt: Attempt, slices: list[Slice]) ->
 async def _sort(
     context: JobContext, attempt: Attempt, records: Flow[Blocks], ordering: Ordering, memory: int
 ) -> list[Run]:
-    sorter = Sorter(context.store, ordering, memory, attempt.stop)
+    kind = LimitedSorter if ordering.limit else Sorter
+    sorter = kind(context.store, ordering, memory, attempt.stop, attempt.spec.place)
     try:
         await records.into(Sink(sorter.add))  # This runs the program that makes the records.
         return await offload(sorter.finish, attempt.stop.set)
@@ -83,7 +85,7 @@ async def _sort(
 def _merged(
     context: JobContext, attempt: Attempt, slices: list[Slice], ordering: Ordering, memory: int
 ) -> Flow[Blocks]:
-    return attempt.flow(Merge(context.store, memory, attempt.stop).records(slices, ordering.pairs))
+    return attempt.flow(ordering.read(Merge(context.store, memory, attempt.stop), slices))
 
 
 async def _write_part(context: JobContext, attempt: Attempt, records: Flow[Blocks]) -> None:

@@ -1,8 +1,9 @@
 """Pairs of any type as the text that Java's `toString` gives."""
 
+from aiostream_mr.blocks import converted
 from aiostream_mr.formats.as_text_kernel import Renderer
 from aiostream_mr.formats.inline.typed_codes import CODE_DOUBLE, CODE_FLOAT
-from aiostream_mr.formats.pairs import Pairs, Types, Writable, converted
+from aiostream_mr.formats.pairs import Pairs, Types, Writable
 from aiostream_mr.formats.typedbytes.text import typed_text
 
 _AS_TYPED_BYTES: dict[int, bytes] = {

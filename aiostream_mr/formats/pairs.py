@@ -6,18 +6,11 @@ text and bytes without a length, numbers in big-endian at their type's width, an
 
 from collections.abc import Callable
 from enum import IntEnum
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from aiostream_mr.blocks import (
-    BLOCK_BYTES,
-    MAX_RECORD_BYTES,
-    MIB,
     Blocks,
-    LongBuffer,
-    filled_part,
-    free_if_long,
 )
-from aiostream_mr.errors import RecordError
 
 
 class Writable(IntEnum):
@@ -59,30 +52,3 @@ class Pairs(NamedTuple):
     types: Types
     # Returns the pairs so far and their size in Java, if their maker counts them in passing.
     tally: Callable[[], tuple[int, int]] | None = None
-
-
-# Converts block[at:] into a buffer, as far as fits. Returns the new `at` and the bytes written.
-Step: TypeAlias = Callable[[memoryview, int, memoryview], tuple[int, int]]
-
-
-def converted(blocks: Blocks, step: Step) -> Blocks:
-    """Run a kernel over blocks of whole records, with a larger buffer if it cannot move."""
-    usual = buffer = memoryview(bytearray(BLOCK_BYTES))
-    for block in blocks:
-        at = 0
-        if not block:
-            yield block
-        while at < len(block):
-            reached, filled = step(block, at, buffer)
-            if reached >= len(block):
-                free_if_long(block)
-            if filled:
-                yield filled_part(buffer, filled)
-            buffer = usual if filled or reached > at else _larger(len(buffer))
-            at = reached
-
-
-def _larger(size: int) -> memoryview:
-    if size > 4 * MAX_RECORD_BYTES:
-        raise RecordError(f"a record is longer than the limit of {MAX_RECORD_BYTES // MIB} MiB")
-    return LongBuffer.of(4 * size)

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
-from aiostream_mr.blocks import Blocks, in_memory
+from aiostream_mr.blocks import Blocks, converted, in_memory
 from aiostream_mr.formats.line_ends import LF, tidy_lines
-from aiostream_mr.formats.pairs import TEXTS, Pairs, Types, Writable, converted
+from aiostream_mr.formats.pairs import TEXTS, Pairs, Types, Writable
 from aiostream_mr.formats.text_pairs_kernel import LineCutter, PairJoiner
 
 # Cuts blocks at line ends, or at a delimiter, as `lines.whole_lines` does.

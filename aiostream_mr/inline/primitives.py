@@ -19,6 +19,7 @@ from cython import ulonglong as U64
 if cython.compiled:
     from cython.cimports.aiostream_mr.inline.compiler import builtin_prefetch
     from cython.cimports.cpython.memoryview import PyMemoryView_GET_BUFFER
+    from cython.cimports.libc.stdlib import strtold
     from cython.cimports.libc.string import memchr, memcmp, memcpy, memmove
 
 __all__ = ["I64", "U32", "U64", "Bytes", "BytesTable", "I64s", "Size", "U32s", "U64s"]
@@ -137,6 +138,32 @@ def prefetch(data: Bytes, at: Size) -> cython.void:
     """Hint that data[at] will be read soon. It need not exist."""
     if cython.compiled:
         builtin_prefetch(cython.address(data[at]))
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+def read_long_double(data: Bytes, start: Size, target: Bytes, to: Size) -> Size:
+    """Have C's strtold read NUL-ended text into 16 bytes of target. Return where it stopped."""
+    if cython.compiled:
+        end: cython.p_char = cython.NULL
+        text: cython.p_char = cython.cast(cython.p_char, cython.address(data[start]))
+        number: cython.longdouble = strtold(text, cython.address(end))
+        memcpy(cython.address(target[to]), cython.address(number), cython.sizeof(number))
+        return start + cython.cast(Size, end - text)
+    else:
+        return start + _strtold(data[start:], _checked(target, to, 16))
+
+
+def _strtold(text: memoryview, target: memoryview) -> int:
+    import ctypes
+
+    call = ctypes.CDLL(None).strtold
+    call.restype = type("Unconverted", (ctypes.c_longdouble,), {})
+    start, end = ctypes.c_char.from_buffer(text), ctypes.c_void_p()
+    number = bytes(call(ctypes.byref(start), ctypes.byref(end)))
+    target[: len(number)] = number
+    return (end.value or 0) - ctypes.addressof(start)
 
 
 def _order(left: memoryview, right: memoryview) -> int:

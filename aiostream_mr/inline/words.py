@@ -121,3 +121,12 @@ def store_big32(data: Bytes, at: Size, number: Size) -> cython.void:
 def mix(state: U64, word: U64) -> U64:
     """Fold one word into a hash whose high bits are the well-mixed ones."""
     return (state >> 29 ^ state ^ word) * GOLDEN & MASK64
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+def scrambled(word: U64) -> U64:
+    """Return a word of which every bit depends on every bit of this one."""
+    word = mix(mix(mix(word, GOLDEN), 0), 0)
+    return word ^ word >> 32

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from aiostream_mr.errors import InputError, SettingsError
 from aiostream_mr.formats.codecs.registry import plain_name
 from aiostream_mr.job import Job, Program
-from aiostream_mr.references import PREFIX as FUNCTION_PREFIX
+from aiostream_mr.references import is_function
 from aiostream_mr.storage.files import InputFile
 
 if TYPE_CHECKING:
@@ -46,6 +46,7 @@ class ReadOptions(NamedTuple):
     is_map_only: bool = False
     has_split_size: bool = False
     command: MapperCommand | None = None
+    codec: str | None = None  # Of a raw stream that is to be decoded, and changed in no other way.
 
     @classmethod
     def of(cls, job: Job, folder: str) -> "ReadOptions":
@@ -55,7 +56,6 @@ class ReadOptions(NamedTuple):
         if job.encoding:
             _check_encoding(job.encoding)
         mapper = None if callable(job.mapper) else job.mapper
-        is_function = str(mapper).startswith(FUNCTION_PREFIX)
         return cls(
             str(job.input_format),
             job.encoding,
@@ -68,7 +68,7 @@ class ReadOptions(NamedTuple):
             job.reducer is not None,
             job.reducers == 0,
             isinstance(job.split_bytes, int),
-            None if mapper is None or is_function else MapperCommand(mapper, folder),
+            None if mapper is None or is_function(mapper) else MapperCommand(mapper, folder),
         )
 
     def for_resume(self) -> "ReadOptions":

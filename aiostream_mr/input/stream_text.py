@@ -3,8 +3,9 @@
 from collections.abc import Generator, Iterable
 
 from aiostream_mr.blocks import Feed
+from aiostream_mr.formats.codecs.registry import CODECS
 from aiostream_mr.input.contents import Planning
-from aiostream_mr.input.decoding import text_of, unpacked
+from aiostream_mr.input.decoding import decoded, text_of, unpacked
 from aiostream_mr.input.formats.registry import input_format, options_for
 from aiostream_mr.input.headers import Header, Headers
 from aiostream_mr.input.options import is_dump_metadata
@@ -18,6 +19,7 @@ def opened_files(
 ) -> Generator[tuple[Records, Split], None, None]:
     """Yield each file's records, and the split that their start belongs to."""
     if stream.options.input_format == "raw":
+        raw = decoded(raw, stream.file.name, CODECS.get(stream.options.codec or ""), planning.stop)
         yield TextRecords(raw), Split((Piece(stream.file),), stream.options)
         return
     archive, feed = unpacked(raw, stream.file.name, planning.stop)

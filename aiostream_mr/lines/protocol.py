@@ -22,45 +22,24 @@ from aiostream_mr.input.sizes import Sizing
 from aiostream_mr.input.splits import Planner, readable_files
 from aiostream_mr.input.text import read_split
 from aiostream_mr.job import Job, Program
+from aiostream_mr.lines.order import JobOrder
 from aiostream_mr.output.base import PartStyle
 from aiostream_mr.process.shell.command import Command
-from aiostream_mr.references import PREFIX as FUNCTION_PREFIX
+from aiostream_mr.references import is_function
 from aiostream_mr.shuffle.missing_fields import check_field_exists, last_needed, watched
-from aiostream_mr.shuffle.ordering import Fields, Ordering, line_ordering
-from aiostream_mr.shuffle.sort_keys import (
-    SortKey,
-    keep_groups_adjacent,
-    keep_groups_together,
-    parse_sort,
-)
+from aiostream_mr.shuffle.ordering import Fields, Ordering
 from aiostream_mr.storage.files import ITERABLE, InputFile
 from aiostream_mr.workspace.folder import Workspace
 
 if TYPE_CHECKING:
+    from aiostream_mr.aggregate.aggregation import Aggregation
     from aiostream_mr.lines.function_stage import Function
-
-
-def _is_function(stage: object) -> bool:
-    return isinstance(stage, str) and stage.startswith(FUNCTION_PREFIX)
-
-
-def _sort_keys(job: Job) -> tuple[list[SortKey], int]:
-    """Return the keys, and how many of them decide the group."""
-    keys = [SortKey.of_fields(1, job.key_fields)] if job.sort is None else parse_sort(job.sort)
-    group_keys = 1
-    groups_matter = job.reducer is not None or job.group_fields is not None
-    group_fields = job.group_fields or job.key_fields
-    if _is_function(job.reducer):
-        keys, group_keys = keep_groups_adjacent(keys, group_fields)
-    elif job.reducers not in (0, 1) and groups_matter:
-        keys, group_keys = keep_groups_together(keys, group_fields)
-    return list(keys), group_keys
 
 
 def is_csv_by_name(job: Job, files: Sequence[InputFile]) -> bool:
     """Tell whether a job sorts the rows of CSV files, though it has not named the format."""
     # With no separator named, a function's key is the whole line.
-    wants_lines = job.separator is None and any(map(_is_function, (job.combiner, job.reducer)))
+    wants_lines = job.separator is None and any(map(is_function, (job.combiner, job.reducer)))
     cuts_its_own_way = job.record_delimiter or job.record_start or job.record_lines
     if job.input_format != "text" or job.mapper or wants_lines or cuts_its_own_way:
         return False
@@ -73,8 +52,8 @@ class LineProtocol(RecordProtocol):
 
     def __init__(self, job: Job, workspace: Workspace) -> None:
         self._job, self._headers = job, Headers()
-        self._keys, self._group_keys = _sort_keys(job)
-        self._needed_field = last_needed(self._keys, job.group_fields or job.key_fields)
+        self._order = JobOrder(job)
+        self._needed_field = last_needed(self._order.order.keys, job.group_fields or job.key_fields)
         self._programs: dict[str, Program] = {}  # By role, as --resume should see them.
         self._stages = {
             role: self._prepare(stage, role, workspace)
@@ -85,13 +64,18 @@ class LineProtocol(RecordProtocol):
         if codec := self._codec:
             self.part_style = PartStyle(codec.suffix, encoder_bytes=codec.encoder_bytes)
         self.options = ReadOptions.of(job, workspace.folder)
+        if job.aggregate is not None:
+            from aiostream_mr.aggregate.aggregation import parse_columns
+
+            parse_columns(job.aggregate)
+            self.may_add_reducers = job.reducer is None
         if job.header and job.mapper:
             from aiostream_mr.lines.header_echo import HeaderEchoes
 
             self._echoes = HeaderEchoes()
 
     def _prepare(self, program: Program, role: str, workspace: Workspace) -> "Command | Function":
-        if isinstance(program, str) and _is_function(program):
+        if isinstance(program, str) and is_function(program):
             from aiostream_mr.lines.function_stage import Function
 
             function = Function(program, role, workspace)
@@ -115,13 +99,20 @@ class LineProtocol(RecordProtocol):
         return Fields(job.field_separator, is_csv and job.field_separator != b"\t")
 
     @cached_property
+    def _aggregation(self) -> "Aggregation | None":
+        if self._job.aggregate is None:
+            return None
+        from aiostream_mr.aggregate.aggregation import Aggregation
+
+        return Aggregation(self._job, self._fields)
+
+    @cached_property
     def ordering(self) -> Ordering:  # type: ignore[override]
-        groups_words = self._job.reducer is not None and not _is_function(self._job.reducer)
-        return line_ordering(self._keys, self._fields, self._group_keys, groups_words)
+        return self._order.for_reducers(self._fields, self._aggregation)
 
     @cached_property
     def combiner_ordering(self) -> Ordering | None:  # type: ignore[override]
-        return self.ordering if "combiner" in self._stages else None
+        return self._order.of_all_lines(self._fields) if "combiner" in self._stages else None
 
     def input_files(self) -> Sequence[InputFile]:
         job = self._job
@@ -133,7 +124,9 @@ class LineProtocol(RecordProtocol):
 
     def plan(self, planning: Planning) -> list[Split | Stream]:
         job = self._job
-        sizing = Sizing(job.split_bytes, job.pack_files, job.resume)
+        # A shuffle goes by places in splits, which must not change with the number of workers.
+        is_steady = job.resume or (job.shuffle and job.seed is not None)
+        sizing = Sizing(job.split_bytes, job.pack_files, is_steady)
         return Planner(sizing, self._headers, planning).plan(self._inputs(sizing, planning))
 
     def _inputs(self, sizing: Sizing, planning: Planning) -> list[tuple[InputFile, ReadOptions]]:
@@ -146,6 +139,7 @@ class LineProtocol(RecordProtocol):
         return [(file, self.options) for file in files]
 
     def settled(self, job: Job) -> Job:
+        job = replace(job, seed=self._order.order.seed)
         if not self.options.sorts_csv:
             return job
         return replace(job, input_format="csv", separator=self._fields.separator)
@@ -154,23 +148,25 @@ class LineProtocol(RecordProtocol):
         check_field_exists(findings, self._fields, self._needed_field)
 
     def output_header(self) -> bytes:
-        return self._headers.first if self.options.shows_header else b""
+        header = self._headers.first if self.options.shows_header else b""
+        return self._aggregation.header(header) if header and self._aggregation else header
 
     def recipe(self, phase: Phase) -> Recipe:
         job = self._job
         roles = ("reducer",) if phase == "reduce" else ("mapper", "combiner")
         programs = [self._programs[role] for role in roles if role in self._programs]
         # A function, unlike a command, is told how lines divide into keys and values.
-        is_told = any(_is_function(getattr(job, role)) for role in roles)
+        is_told = any(is_function(getattr(job, role)) for role in roles)
         fields = (self._fields, job.key_fields, job.group_fields) if is_told else None
         if phase == "reduce":
-            return Recipe(programs, (job.reducers, self._group_keys, job.compress, fields))
-        order = self._keys, self._fields, self._needed_field
+            return Recipe(programs, (job.reducers, self._order.group_keys, job.compress, fields))
+        order = self._order.for_resume, self._fields, self._needed_field
         result = job.compress if job.reducers == 0 else order
         return Recipe(programs, (self.options.for_resume(), result, fields))
 
     def key_of(self, record: bytes) -> bytes:
-        return self._fields.leading(record, self._job.group_fields or self._job.key_fields)
+        fields = self._aggregation.fields if self._aggregation else self._fields
+        return fields.leading(record, self._job.group_fields or self._job.key_fields)
 
     def read(self, attempt: Attempt, split: Split) -> Flow[Feed]:
         if split.options.input_format in ("text", "csv"):
@@ -192,10 +188,14 @@ class LineProtocol(RecordProtocol):
             output = attempt.pipe(mapper := self._command("mapper"), lines)
             if piece.header.is_repeat and (echo := await self._echoes.of(mapper, piece, attempt)):
                 output = output.through(attempt.whole_lines).through(partial(without_echo, echo))
-        return (
-            output
-            if self._job.reducers == 0
-            else output.through(partial(self._for_sorter, attempt))
+        if self._job.reducers == 0:
+            return output
+        output = output.through(partial(self._for_sorter, attempt))
+        if not (aggregation := self._aggregation):
+            return output
+        attempt.memory_bytes //= 2
+        return output.through(
+            partial(aggregation.partials, attempt.memory_bytes, attempt.spec.place)
         )
 
     def _for_sorter(self, attempt: Attempt, blocks: Blocks) -> Blocks:

@@ -7,6 +7,7 @@ from typing import Final
 
 import cython
 
+from aiostream_mr.inline.hashing import hash_record, same_bytes
 from aiostream_mr.inline.primitives import (
     U32,
     U64,
@@ -18,13 +19,11 @@ from aiostream_mr.inline.primitives import (
     bytes_of,
     copy,
     i64s_at,
-    load64,
     prefetch,
     u32s_at,
     u64s_at,
 )
 from aiostream_mr.inline.records import next_record
-from aiostream_mr.inline.words import MASK64, mix
 from aiostream_mr.shuffle.inline.batch import (
     BODIES_END,
     ROW_COST,
@@ -45,44 +44,6 @@ TAG_MASK: Final = 0xFFC00000
 MAX_BATCH_RECORDS: Final = 0x40000000  # Counts have 32 bits.
 STEP_BYTES: Final = 65536
 GROUP: Final = 128
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-def word_of(data: Bytes, at: Size, left: Size) -> U64:
-    """Load up to `left` bytes without a branch, since short records' lengths defeat prediction."""
-    half: Size = 4 * max(0, min(left, 8))
-    one: U64 = 1
-    return load64(data, at) & ((one << half << half) - 1) & MASK64
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-def hash_record(data: Bytes, start: Size, length: Size) -> U64:
-    state: U64 = mix(cython.cast(U64, length), word_of(data, start, length))
-    state = mix(state, word_of(data, start + 8, length - 8))
-    done: Size = 16
-    while done < length:
-        state = mix(state, word_of(data, start + done, length - done))
-        done += 8
-    return state
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-def same_bytes(data: Bytes, left: Size, right: Size, length: Size) -> cython.bint:
-    difference: U64 = word_of(data, left, length) ^ word_of(data, right, length)
-    difference |= word_of(data, left + 8, length - 8) ^ word_of(data, right + 8, length - 8)
-    done: Size = 16
-    while done < length:
-        difference |= word_of(data, left + done, length - done) ^ word_of(
-            data, right + done, length - done
-        )
-        done += 8
-    return difference == 0
 
 
 def record_size(block: memoryview, at: Size, pairs: cython.bint) -> int:
@@ -107,7 +68,13 @@ class Collector:
     collapsing: cython.bint
     records = cython.declare(Size, visibility="readonly")
 
-    def __init__(self, memory: memoryview, pairs: cython.bint, most_rows: Size) -> None:
+    def __init__(
+        self,
+        memory: memoryview,
+        pairs: cython.bint,
+        most_rows: Size,
+        collapsing: cython.bint = True,
+    ) -> None:
         self.memory, self.data, self.pairs = memory, bytes_of(memory), pairs
         self.table_bits = min(22, max(4, int(min(most_rows, len(memory) // 48)).bit_length()))
         slots: Size = 1 << self.table_bits
@@ -118,7 +85,7 @@ class Collector:
         self.hashes = u64s_at(bytes_of(self.group_memory), 0, GROUP)
         self.likely_rows = i64s_at(bytes_of(self.group_memory), 8 * GROUP, GROUP)
         self.starts = i64s_at(bytes_of(self.group_memory), 16 * GROUP, GROUP + 1)
-        self.records, self.collapsing = 0, True
+        self.records, self.collapsing = 0, collapsing
         slot: Size
         with cython.nogil:
             for slot in range(slots):
@@ -232,7 +199,7 @@ class Collector:
             if self.table[slot] & TAG_MASK == tag:
                 row: Size = words[ROWS_END] - ROW_WORDS * (self.table[slot] & NUMBER_MASK)
                 if words[row + ROW_LENGTH] == length and same_bytes(
-                    self.data, words[row + ROW_START], start, length
+                    self.data, words[row + ROW_START], self.data, start, length
                 ):
                     words[row + ROW_COUNT] += 1
                     return

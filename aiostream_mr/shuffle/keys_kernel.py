@@ -6,14 +6,24 @@ from typing import Final
 
 import cython
 
-from aiostream_mr.inline.primitives import Bytes, I64s, Size, bytes_of, find_byte, i64s_at
-from aiostream_mr.inline.search import find_text
-from aiostream_mr.inline.words import LF, MINUS, PADDING, POINT, QUOTE, SPACE, TAB, ZERO
+from aiostream_mr.inline.fields import field_end, is_blank, skip_blanks, skip_fields, unquote
+from aiostream_mr.inline.primitives import U64, Bytes, I64s, Size, bytes_of, find_byte, i64s_at
+from aiostream_mr.inline.words import (
+    LF,
+    MINUS,
+    PADDING,
+    POINT,
+    QUOTE,
+    SPACE,
+    TAB,
+    ZERO,
+    mix,
+    scrambled,
+)
 from aiostream_mr.shuffle.inline.batch import BODIES_END, BODIES_START, batch_words
 from aiostream_mr.shuffle.inline.encoder import KeyEncoder
-from aiostream_mr.shuffle.inline.general_number import put_general
+from aiostream_mr.shuffle.inline.general_number import long_double_bytes, put_general
 from aiostream_mr.shuffle.inline.sortable import (
-    PART_OVERHEAD,
     end_part,
     invert_bytes,
     is_digit,
@@ -23,6 +33,7 @@ from aiostream_mr.shuffle.inline.sortable import (
     put_text,
     skip_digits,
 )
+from aiostream_mr.shuffle.inline.version import is_letter, put_version, version_ranks
 
 # A key is five numbers. Fields and characters count from 1; 0 for either end means "the last".
 FIRST_FIELD: Final = 0
@@ -43,17 +54,14 @@ END_BLANKS: Final = 128
 # Ours: the key is followed by a separator, so it sorts as it does in front of further fields.
 AS_PREFIX: Final = 256
 GENERAL: Final = 512
+MONTH: Final = 1024
+VERSION: Final = 2048
+RANDOM: Final = 4096
 
 SMALL_K: Final = 107
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-def skip_blanks(data: Bytes, at: Size, end: Size) -> Size:
-    while at < end and (data[at] == SPACE or data[at] == TAB):
-        at += 1
-    return at
+# A part takes at most so many bytes for each of its source's, with what it needs while it is made.
+PART_GROWTH: Final = 5
+PART_ROOM: Final = 64
 
 
 @cython.cfunc
@@ -68,7 +76,7 @@ def folded(byte: Size, flags: Size) -> Size:
 @cython.nogil
 def is_ignored(byte: Size, flags: Size) -> cython.bint:
     if flags & DICTIONARY:
-        return not (is_digit(byte) or 97 <= (byte | 32) <= 122 or byte in (SPACE, TAB))
+        return not (is_digit(byte) or is_letter(byte) or is_blank(byte))
     return flags & PRINTABLE != 0 and not SPACE <= byte <= 126
 
 
@@ -116,9 +124,7 @@ class TabKeyEncoder(KeyEncoder):
 @cython.final
 @cython.cclass
 class FieldKeyEncoder(KeyEncoder):
-    """With an empty separator, a field is some blanks and then what is not blank."""
-
-    memory: tuple[memoryview, memoryview, memoryview, memoryview]
+    memory: list[memoryview]
     is_csv: cython.bint
     newline: Bytes
     keys: I64s
@@ -126,21 +132,37 @@ class FieldKeyEncoder(KeyEncoder):
     separator: Bytes
     separator_length: Size
     units: Bytes
+    months: Bytes
+    ranks: Bytes
+    seed: U64
+    number_bytes: Size
+    point: Size
 
     def __init__(
-        self, keys: Sequence[Sequence[int]], separator: bytes, is_csv: bool = False
+        self, keys: Sequence[Sequence[int]], separator: bytes, is_csv: bool, seed: int
     ) -> None:
         KeyEncoder.__init__(self)
-        numbers = memoryview(array("q", [number for key in keys for number in key])).cast("B")
-        units = bytes(b"KMGTPEZYRQ".find(byte) + 1 for byte in range(256))
-        self.memory = numbers, memoryview(separator), memoryview(units), memoryview(b"\n")
-        self.is_csv, self.newline = is_csv, bytes_of(self.memory[3])
+        self.memory, self.is_csv, self.seed = [], is_csv, seed
         self.key_count, self.separator_length = len(keys), len(separator)
-        self.keys = i64s_at(bytes_of(numbers), 0, KEY_FIELDS * self.key_count)
-        self.separator, self.units = bytes_of(self.memory[1]), bytes_of(self.memory[2])
+        numbers = array("q", [number for key in keys for number in key]).tobytes()
+        self.keys = i64s_at(self.held(numbers), 0, KEY_FIELDS * self.key_count)
+        self.separator, self.newline = self.held(separator), self.held(b"\n")
+        self.units = self.held(bytes([b"KMGTPEZYRQ".find(byte) + 1 for byte in range(256)]))
+        self.months = self.held(b"janfebmaraprmayjunjulaugsepoctnovdec")
+        for key in keys:
+            if key[FLAGS] & VERSION:
+                self.ranks = self.held(version_ranks())
+            if key[FLAGS] & GENERAL:
+                from locale import localeconv
 
-    def is_needed(self, batch: memoryview) -> bool:
-        return True
+                self.number_bytes = long_double_bytes()
+                self.point = localeconv()["decimal_point"].encode()[0]
+
+    @cython.cfunc
+    def held(self, table: bytes) -> Bytes:
+        view: memoryview = memoryview(table)
+        self.memory.append(view)
+        return bytes_of(view)
 
     @cython.cfunc
     @cython.nogil
@@ -155,28 +177,8 @@ class FieldKeyEncoder(KeyEncoder):
         marked: Size = limit - 2 * shift
         if marked - PADDING < to:
             return -1
-        end = self.unquote(out, marked, data, start, end)
+        end = unquote(out, marked, data, start, end, self.separator[0])
         return self.put_fields(out, to, marked - PADDING, out, marked, end, self.newline, shift)
-
-    @cython.cfunc
-    @cython.nogil
-    def unquote(self, out: Bytes, to: Size, data: Bytes, at: Size, end: Size) -> Size:
-        shift: Size = end - at
-        is_quoted: cython.bint = False
-        may_open: cython.bint = True
-        while at < end:
-            byte: cython.uchar = data[at]
-            at += 1
-            is_doubled: cython.bint = is_quoted and at < end and byte == data[at] == QUOTE
-            if byte == QUOTE and not is_doubled and (is_quoted or may_open):
-                is_quoted, may_open = not is_quoted, False
-                continue
-            divides: cython.bint = not is_quoted and byte == self.separator[0]
-            may_open = divides or (may_open and byte == SPACE)
-            out[to], out[to + shift] = LF if divides else byte, byte
-            to += 1
-            at += is_doubled
-        return to
 
     @cython.cfunc
     @cython.inline
@@ -194,6 +196,7 @@ class FieldKeyEncoder(KeyEncoder):
     ) -> Size:
         """Fields are divided by mark. Their text lies `shift` bytes further on."""
         # Keys mostly come in field order, so each search starts where the last one ended.
+        width: Size = self.separator_length
         field: Size = 1
         field_start: Size = start
         number: Size
@@ -202,32 +205,35 @@ class FieldKeyEncoder(KeyEncoder):
             flags: Size = self.keys[key + FLAGS]
             if self.keys[key + FIRST_FIELD] < field:
                 field, field_start = 1, start
-            field_start = self.skip_fields(
-                data, field_start, end, mark, self.keys[key + FIRST_FIELD] - field
+            field_start = skip_fields(
+                data, field_start, end, mark, width, self.keys[key + FIRST_FIELD] - field
             )
             field = self.keys[key + FIRST_FIELD]
             first: Size = (
-                skip_blanks(data, field_start, end) if flags & START_BLANKS else field_start
+                self.past_blanks(data, field_start, end) if flags & START_BLANKS else field_start
             )
             first = min(end, first + self.keys[key + FIRST_CHARACTER] - 1)
             last: Size = end
             if self.keys[key + LAST_FIELD]:
                 if self.keys[key + LAST_FIELD] < field:
                     field, field_start = 1, start
-                field_start = self.skip_fields(
-                    data, field_start, end, mark, self.keys[key + LAST_FIELD] - field
+                field_start = skip_fields(
+                    data, field_start, end, mark, width, self.keys[key + LAST_FIELD] - field
                 )
                 field = self.keys[key + LAST_FIELD]
                 if self.keys[key + LAST_CHARACTER]:
                     last = (
-                        skip_blanks(data, field_start, end) if flags & END_BLANKS else field_start
+                        self.past_blanks(data, field_start, end)
+                        if flags & END_BLANKS
+                        else field_start
                     )
                     last = min(end, last + self.keys[key + LAST_CHARACTER])
                 else:
-                    last = self.field_end(data, field_start, end, mark)
-                    field, field_start = field + 1, min(end, last + self.separator_length)
+                    last = field_end(data, field_start, end, mark, width)
+                    field, field_start = field + 1, min(end, last + width)
             last = max(first, last)
-            if to + 2 * (last - first + self.separator_length) + PART_OVERHEAD > limit:
+            growth: Size = PART_GROWTH if flags & (VERSION | RANDOM) else 2
+            if to + growth * (last - first + width) + PART_ROOM > limit:
                 return -1
             part: Size = to
             to = self.put_part(out, to, data, first + shift, last + shift, flags)
@@ -238,22 +244,8 @@ class FieldKeyEncoder(KeyEncoder):
     @cython.cfunc
     @cython.inline
     @cython.nogil
-    def field_end(self, data: Bytes, at: Size, end: Size, mark: Bytes) -> Size:
-        if self.separator_length:
-            return find_text(data, at, end, mark, self.separator_length)
-        at = skip_blanks(data, at, end)
-        while at < end and data[at] != SPACE and data[at] != TAB:
-            at += 1
-        return at
-
-    @cython.cfunc
-    @cython.inline
-    @cython.nogil
-    def skip_fields(self, data: Bytes, at: Size, end: Size, mark: Bytes, count: Size) -> Size:
-        while count and at < end:
-            at = min(end, self.field_end(data, at, end, mark) + self.separator_length)
-            count -= 1
-        return at
+    def past_blanks(self, data: Bytes, at: Size, end: Size) -> Size:
+        return skip_blanks(data, at, find_byte(data, at, end, LF) if self.is_csv else end)
 
     @cython.cfunc
     @cython.inline
@@ -262,7 +254,12 @@ class FieldKeyEncoder(KeyEncoder):
         self, out: Bytes, to: Size, data: Bytes, start: Size, end: Size, flags: Size
     ) -> Size:
         if flags & GENERAL:
-            return put_general(out, to, data, start, end)
+            return put_general(out, to, data, start, end, self.number_bytes, self.point)
+        if flags & MONTH:
+            out[to] = 1 + self.month(data, skip_blanks(data, start, end), end)
+            return end_part(out, to + 1)
+        if flags & (VERSION | RANDOM):
+            return self.put_filtered(out, to, data, start, end, flags)
         if flags & (NUMERIC | HUMAN):
             start = skip_blanks(data, start, end)
             if flags & HUMAN:
@@ -282,6 +279,42 @@ class FieldKeyEncoder(KeyEncoder):
 
     @cython.cfunc
     @cython.nogil
+    def put_filtered(
+        self, out: Bytes, to: Size, data: Bytes, start: Size, end: Size, flags: Size
+    ) -> Size:
+        """Write a version or a hash of the bytes that count, which are copied past the part."""
+        first: Size = to + (PART_GROWTH - 1) * (end - start) + PART_ROOM
+        last: Size = first
+        at: Size
+        for at in range(start, end):
+            if not is_ignored(data[at], flags):
+                out[last] = folded(data[at], flags)
+                last += 1
+        if not flags & RANDOM:
+            return put_version(out, to, out, first, last, self.ranks)
+        hashed: U64 = scrambled(self.seed)
+        for at in range(first, last):
+            hashed = mix(hashed, out[at] + 1)
+        hashed = scrambled(hashed)
+        for at in range(8):
+            to = put_byte(out, to, cython.cast(Size, hashed >> 8 * at & 0xFF))
+        return put_text(out, to, out, first, last)
+
+    @cython.cfunc
+    @cython.nogil
+    def month(self, data: Bytes, at: Size, end: Size) -> Size:
+        """Return its number from 1, or 0 for other text."""
+        number: Size
+        for number in range(12 if at + 3 <= end else 0):
+            same: Size = 0
+            while same < 3 and data[at + same] | 32 == self.months[3 * number + same]:
+                same += 1
+            if same == 3:
+                return number + 1
+        return 0
+
+    @cython.cfunc
+    @cython.nogil
     def unit_order(self, data: Bytes, start: Size, end: Size, flags: Size) -> Size:
         """Return 1 for 2K, -2 for -3M, and 0 for a number that is zero or has no unit."""
         negative: cython.bint = start < end and data[start] == MINUS
@@ -294,3 +327,12 @@ class FieldKeyEncoder(KeyEncoder):
             return 0
         order: Size = 1 if data[unit] == SMALL_K else self.units[folded(data[unit], flags)]
         return -order if negative else order
+
+
+@cython.final
+@cython.cclass
+class PlainEncoder(KeyEncoder):
+    """For the order of plain bytes, which needs no keys."""
+
+    def is_needed(self, batch: memoryview) -> bool:
+        return False

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Generator, Sequence
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 
 from aiostream_mr.blocks import KIB, Blocks
 from aiostream_mr.errors import Stopped
@@ -10,7 +10,7 @@ from aiostream_mr.shuffle import merge_kernel
 from aiostream_mr.shuffle.budget import allocate
 from aiostream_mr.shuffle.merge_kernel import Merger
 from aiostream_mr.shuffle.runs import FileRun, Run, RunStore, Slice, window_bytes
-from aiostream_mr.shuffle.runs_kernel import PADDING_BYTES, new_index
+from aiostream_mr.shuffle.runs_kernel import HEADER_BYTES, PADDING_BYTES, body_of, new_index
 
 # Below this, another pass costs less than the extra reads.
 MIN_READ_BYTES = 24 * KIB
@@ -43,6 +43,15 @@ class Merge:
     ) -> Generator[memoryview, None, None]:
         """Yield the bytes of one run, and fill in its index."""
         return self._in_passes(slices, merge_kernel.ENTRIES, index)
+
+    def whole_entries(self, slices: Sequence[Slice]) -> Blocks:
+        """Yield blocks that cut no entry."""
+        blocks = self.entries(slices, new_index(0))
+        with closing(blocks):
+            for block in blocks:
+                start, length, _ = body_of(memoryview(bytes(block[:HEADER_BYTES]) + bytes(8)))
+                is_cut = start + length > len(block)
+                yield memoryview(b"".join([bytes(block), next(blocks)])) if is_cut else block
 
     def combined(self, runs: Sequence[Run]) -> Run:
         """Put one run in the place of many."""

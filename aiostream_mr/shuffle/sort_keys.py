@@ -1,38 +1,39 @@
 """Reads GNU sort's key options, and checks that an order keeps each group together."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
 
 from aiostream_mr.errors import SettingsError
 from aiostream_mr.shuffle import keys_kernel as kernel
 
-FLAGS = {
-    "b": kernel.START_BLANKS | kernel.END_BLANKS,
-    "d": kernel.DICTIONARY,
-    "f": kernel.FOLD_CASE,
-    "g": kernel.GENERAL,
-    "h": kernel.HUMAN,
-    "i": kernel.PRINTABLE,
-    "n": kernel.NUMERIC,
-    "r": kernel.REVERSE,
-}
+# Each option that decides the order: its letter, its long name and its flag.
+_ORDERS = (
+    ("b", "ignore-leading-blanks", kernel.START_BLANKS | kernel.END_BLANKS),
+    ("d", "dictionary-order", kernel.DICTIONARY),
+    ("f", "ignore-case", kernel.FOLD_CASE),
+    ("g", "general-numeric-sort", kernel.GENERAL),
+    ("h", "human-numeric-sort", kernel.HUMAN),
+    ("i", "ignore-nonprinting", kernel.PRINTABLE),
+    ("M", "month-sort", kernel.MONTH),
+    ("n", "numeric-sort", kernel.NUMERIC),
+    ("R", "random-sort", kernel.RANDOM),
+    ("r", "reverse", kernel.REVERSE),
+    ("V", "version-sort", kernel.VERSION),
+)
+FLAGS = {letter: flag for letter, _, flag in _ORDERS}
+# In getopt's form, with the letter that each stands for.
 LONG_OPTIONS = {
-    "--dictionary-order": "-d",
-    "--general-numeric-sort": "-g",
-    "--human-numeric-sort": "-h",
-    "--ignore-case": "-f",
-    "--ignore-leading-blanks": "-b",
-    "--ignore-nonprinting": "-i",
-    "--key": "-k",
-    "--numeric-sort": "-n",
-    "--reverse": "-r",
+    **{name: letter for letter, name, _ in _ORDERS},
+    **{"key=": "k", "stable": "s", "unique": "u", "field-separator=": "t", "sort=": ""},
 }
-ADVICE = {
-    "t": "give the separator with --separator",
-    "s": "records that tie are always ordered by the whole line",
-    "u": "use the reducer `uniq`",
-}
-POSITION = r"0*([1-9]\d{0,8})(?:\.(\d{1,9}))?([a-zA-Z]*)"
+SHORT_OPTIONS = "".join(FLAGS) + "k:sut:"
+# A key takes flags from only one of these groups.
+_EXCLUSIVE = ("g", "h", "M", "n", "diRV")
+POSITION = r"\s*\+?(\d+)(?:\.\s*\+?(\d+))?([a-zA-Z]*)"
+FARTHEST = 2**40  # No record has so many fields or characters.
+
+Options: TypeAlias = list[tuple[str, str]]  # Each a letter, or else a long name, and its value.
 
 
 class SortKey(NamedTuple):
@@ -49,54 +50,96 @@ class SortKey(NamedTuple):
         return cls(first, 1, last, 0, flags)
 
 
-def parse_flags(letters: str) -> int:
-    flags = 0
-    for letter in letters:
-        if letter not in FLAGS:
-            advice = ADVICE.get(letter, f"the options are k, {', '.join(FLAGS)}")
-            raise SettingsError(f"--sort does not take the option {letter!r}: {advice}")
-        flags |= FLAGS[letter]
-    return flags
+WHOLE_LINE = SortKey.of_fields(1, 0)
 
 
-def parse_key(text: str) -> SortKey:
-    match = re.fullmatch(f"{POSITION}(?:,{POSITION})?", text, re.ASCII)
-    if not match or int(match[2] or 1) == 0:
-        raise SettingsError(f"--sort has a bad key {text!r}: keys look like -k2,2nr or -k1.3,1.5")
-    flags = parse_flags(match[3]) & ~kernel.END_BLANKS
-    flags |= parse_flags(match[6] or "") & ~kernel.START_BLANKS
-    return SortKey(int(match[1]), int(match[2] or 1), int(match[4] or 0), int(match[5] or 0), flags)
+class Order(NamedTuple):
+    """Records that tie on all the keys go by the whole line, unless the order is stable."""
+
+    keys: list[SortKey]
+    is_stable: bool = False  # They keep their order in the input.
+    is_unique: bool = False  # Only the first of them is kept.
+    seed: int = 0
+
+    @property
+    def is_random(self) -> bool:
+        return any(key.flags & kernel.RANDOM for key in self.keys)
 
 
-def parse_sort(options: str) -> list[SortKey]:
-    """Return the keys that order lines as `sort OPTIONS` does, up to a last look at the line."""
-    keys, shared = [], 0
-    words = iter(options.split())
-    for word in words:
-        name, _, value = word.partition("=")
-        short = LONG_OPTIONS[name] + value if name in LONG_OPTIONS else word
-        if not re.match("-[a-zA-Z]", short):
-            raise SettingsError(f"--sort does not take {word!r}: write it like '-k1,1 -k2,2nr'")
-        letters, has_key, text = short[1:].partition("k")
-        shared |= parse_flags(letters)
-        if has_key:
-            keys.append(parse_key(text or next(words, "")))
+def read_options(
+    words: Sequence[str], more_short: str = "", more_long: Mapping[str, str] = {}
+) -> tuple[Options, list[str]]:
+    """Return sort's options and its operands. Raises ValueError."""
+    import getopt
+
+    names = {**LONG_OPTIONS, **more_long}
+    try:
+        options, operands = getopt.gnu_getopt(list(words), SHORT_OPTIONS + more_short, list(names))
+    except getopt.GetoptError as error:
+        raise ValueError(error.msg.replace("not recognized", "is not supported")) from None
+    letters = {f"--{name.rstrip('=')}": letter for name, letter in names.items()}
+    return [(letters.get(name) or name.lstrip("-"), value) for name, value in options], operands
+
+
+def order_of(options: Options) -> Order:
+    """Return the order that sort gives with these options. Raises ValueError."""
+    letters = [_letter_for(value) if name == "sort" else name for name, value in options]
+    shared = _flags_of([letter for letter in letters if letter in FLAGS])
+    keys = [_parse_key(value) for name, value in options if name == "k"] or [WHOLE_LINE]
     keys = [key if key.flags else key._replace(flags=shared) for key in keys]
-    whole_line = SortKey.of_fields(1, 0, shared & kernel.REVERSE)
-    keys = keys or [whole_line._replace(flags=shared)]
     for key in keys:
-        kinds = kernel.NUMERIC, kernel.GENERAL, kernel.HUMAN, kernel.DICTIONARY | kernel.PRINTABLE
-        if sum(bool(key.flags & kind) for kind in kinds) > 1:
-            raise SettingsError(f"--sort={options!r} mixes n, g, h and d or i in one key")
-    if whole_line.flags and whole_line not in keys:
-        keys.append(whole_line)
-    return keys
+        if sum(bool(key.flags & _flags_of(group)) for group in _EXCLUSIVE) > 1:
+            used = "".join(letter for letter in "dghiMnRV" if key.flags & FLAGS[letter])
+            raise ValueError(f"the options -{used} are incompatible")
+    if len(keys) == 1 and keys[0]._replace(flags=keys[0].flags & ~kernel.REVERSE) == WHOLE_LINE:
+        return Order(keys, is_unique="u" in letters)  # Only equal lines tie.
+    if "s" in letters or "u" in letters:
+        return Order(keys, True, "u" in letters)
+    return Order([*keys, WHOLE_LINE._replace(flags=kernel.REVERSE)] if "r" in letters else keys)
+
+
+def parse_sort(text: str) -> Order:
+    """Read the value of --sort."""
+    try:
+        options, operands = read_options(text.split())
+        if operands:
+            raise ValueError(f"{operands[0]!r} is not an option; write it like '-k1,1 -k2,2nr'")
+        if "t" in dict(options):
+            raise ValueError("give the separator with --separator, not -t")
+        return order_of(options)
+    except ValueError as error:
+        raise SettingsError(f"--sort: {error}") from None
+
+
+def _letter_for(word: str) -> str:
+    kinds = {name[:-5]: letter for letter, name, _ in _ORDERS if name.endswith("-sort")}
+    found = [letter for kind, letter in kinds.items() if kind.startswith(word)]
+    if len(found) != 1:
+        raise ValueError(f"--sort takes one of {', '.join(kinds)}, not {word!r}")
+    return found[0]
+
+
+def _flags_of(letters: Iterable[str]) -> int:
+    return sum({FLAGS[letter] for letter in letters})
+
+
+def _parse_key(text: str) -> SortKey:
+    match = re.fullmatch(f"{POSITION}(?:,{POSITION})?", text, re.ASCII)
+    if not match or not set(match[3] + (match[6] or "")) <= FLAGS.keys():
+        raise ValueError(f"the key {text!r} is not valid: keys look like -k2,2nr or -k1.3,1.5")
+    if any(digits and not digits.strip("0") for digits in match.group(1, 2, 4)):
+        raise ValueError(f"the key {text!r} is not valid: fields and characters count from 1")
+    numbers = (match[1], match[2] or "1", match[4] or "0", match[5] or "0")
+    first, character, last, last_character = (int(min(float(n), FARTHEST)) for n in numbers)
+    flags = _flags_of(match[3]) & ~kernel.END_BLANKS
+    flags |= _flags_of(match[6] or "") & ~kernel.START_BLANKS
+    return SortKey(first, character, last, last_character, flags)
 
 
 def keep_groups_together(keys: list[SortKey], group_fields: int) -> tuple[list[SortKey], int]:
     """Return keys for the same order, and how many of the first depend on the group alone."""
     covered: set[int] = set()
-    for number, key in enumerate([*keys, SortKey.of_fields(1, 0)]):
+    for number, key in enumerate([*keys, WHOLE_LINE]):
         whole_fields = key.first_character == 1 and not key.last_character
         if whole_fields and 0 < key.last_field <= group_fields:
             covered.update(range(key.first_field, key.last_field + 1))

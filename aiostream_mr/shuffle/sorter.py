@@ -7,7 +7,7 @@ from aiostream_mr.blocks import GIB, KIB, MAX_RECORD_BYTES, MIB, Blocks, free_if
 from aiostream_mr.errors import RecordError, Stopped
 from aiostream_mr.shuffle.budget import HUGE_PAGE, allocate
 from aiostream_mr.shuffle.collect_kernel import Collector, record_size
-from aiostream_mr.shuffle.ordering import Ordering
+from aiostream_mr.shuffle.ordering import Ordering, Place
 from aiostream_mr.shuffle.runs import Run, RunStore
 from aiostream_mr.shuffle.runs_kernel import PADDING_BYTES
 from aiostream_mr.shuffle.sort_kernel import SortedBatch
@@ -23,11 +23,16 @@ class Sorter:
     """One task's sorter. Its runs belong to the caller once `finish` has returned them."""
 
     def __init__(
-        self, store: RunStore, ordering: Ordering, memory_bytes: int, stop: threading.Event
+        self,
+        store: RunStore,
+        ordering: Ordering,
+        memory_bytes: int,
+        stop: threading.Event,
+        place: Place = (0, 0),
     ) -> None:
         self._store, self._ordering, self._stop = store, ordering, stop
         self._memory_bytes = memory_bytes - 2 * store.block_bytes - store.pipe_buffer_bytes
-        self._encoder = ordering.new_encoder()
+        self._encoder = ordering.new_encoder(place)
         self._runs: list[Run] = []
         self._buffer = self._encoded = self._batch = memoryview(b"")
         self._is_repeating = False
@@ -76,7 +81,7 @@ class Sorter:
             self._buffer = self._store.borrow_buffer(size)
         split = size * (7 if self._ordering.is_mostly_plain else 4) // 8 // 16 * 16
         self._batch, self._encoded = self._buffer[:split], self._buffer[split:]
-        return Collector(self._batch, self._ordering.pairs, split)
+        return Collector(self._batch, self._ordering.pairs, split, self._ordering.collapses)
 
     def _sort_long_record(self, block: memoryview, at: int) -> int:
         size = record_size(block, at, self._ordering.pairs)

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 _T = TypeVar("_T")
 
 compiled: bool
+NULL: Any
 void: TypeAlias = None
 bint: TypeAlias = bool
 int: TypeAlias = builtins.int
@@ -16,6 +17,8 @@ longlong: TypeAlias = builtins.int
 ulonglong: TypeAlias = builtins.int
 Py_ssize_t: TypeAlias = builtins.int
 double: TypeAlias = float
+longdouble: TypeAlias = float
+p_char: TypeAlias = Any
 p_uchar: TypeAlias = memoryview
 p_uint: TypeAlias = memoryview
 p_longlong: TypeAlias = memoryview
@@ -36,3 +39,4 @@ def inline(function: _T) -> _T: ...
 def cast(kind: type[_T], value: object) -> _T: ...
 def declare(kind: type[_T], *, visibility: str) -> _T: ...
 def address(value: object) -> Any: ...
+def sizeof(value: object) -> builtins.int: ...

@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 from pipes_fake import encoded, messages, read_field
 
+from aiostream_mr.blocks import converted
 from aiostream_mr.formats.lines import at_most
-from aiostream_mr.formats.pairs import TEXTS, Pairs, Types, Writable, converted
+from aiostream_mr.formats.pairs import TEXTS, Pairs, Types, Writable
 from aiostream_mr.hadoop.pipes import downlink
 from aiostream_mr.hadoop.pipes.listener import handshake
 from aiostream_mr.hadoop.pipes.messages_kernel import drop_partitions

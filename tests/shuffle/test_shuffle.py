@@ -14,7 +14,7 @@ from aiostream_mr.shuffle.merge import Merge
 from aiostream_mr.shuffle.ordering import FieldOrdering, Fields, TabOrdering
 from aiostream_mr.shuffle.partition import Runs, choose_cuts, cut_runs
 from aiostream_mr.shuffle.runs import RunStore, Slice
-from aiostream_mr.shuffle.sort_keys import keep_groups_together, parse_sort
+from aiostream_mr.shuffle.sort_keys import Order, keep_groups_together, parse_sort
 from aiostream_mr.shuffle.sorter import Sorter
 
 pytestmark = pytest.mark.kernels
@@ -173,8 +173,8 @@ def test_sort_options_mean_what_gnu_sort_means(tmp_path, options, separator):
 )
 def test_a_group_goes_to_one_partition(tmp_path, options, fields):
     lines = [line + b"," * fields for line in random_rows(1, b",")]
-    keys, group_keys = keep_groups_together(parse_sort(options), fields)
-    ordering = FieldOrdering(keys, Fields(b","), group_keys)
+    keys, group_keys = keep_groups_together(parse_sort(options).keys, fields)
+    ordering = FieldOrdering(Order(keys), Fields(b","), group_keys)
     parts = Shuffle(tmp_path, 2**28, ordering).add(lines).parts(6)
 
     groups = [
@@ -188,7 +188,7 @@ def test_a_group_goes_to_one_partition(tmp_path, options, fields):
 @pytest.mark.parametrize(("options", "fields"), [("-k2,2n", 1), ("-k1,1 -k3,3", 2), ("-k1.2", 1)])
 def test_an_order_that_scatters_a_group_is_refused(options, fields):
     with pytest.raises(SettingsError, match="scatter"):
-        keep_groups_together(parse_sort(options), fields)
+        keep_groups_together(parse_sort(options).keys, fields)
 
 
 @pytest.mark.parametrize("options", ["-k0", "-k1.0", "-k", "k1", "-t,", "-k1,1nh", "-k1x", "--foo"])

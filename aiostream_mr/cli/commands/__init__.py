@@ -2,6 +2,8 @@
 
 COMMANDS = {
     "run": "Run a job",
+    "sh": "Run a shell pipeline, with its sorts and filters on all cores",
+    "sort": "Sort as GNU sort does, on all cores",
     "streaming": "Run a job from Hadoop Streaming's command line",
     "pipes": "Run a Hadoop Pipes program",
     "shim": "Write hadoop, hdfs, yarn and mapred commands for existing scripts",
@@ -14,3 +16,4 @@ examples:
   aiomr run --input 'logs/*.gz' --mapper map.py --reducer reduce.py --reducers auto --output out
 """
 FAILED, BAD_USAGE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
+TROUBLE = 2  # From `sh` and `sort`, where 1 means no match, or disorder.

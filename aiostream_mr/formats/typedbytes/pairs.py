@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from aiostream_mr.blocks import Blocks
+from aiostream_mr.blocks import Blocks, converted
 from aiostream_mr.formats.inline import typed_codes
-from aiostream_mr.formats.pairs import Pairs, Types, Writable, converted
+from aiostream_mr.formats.pairs import Pairs, Types, Writable
 from aiostream_mr.formats.typedbytes.reader_kernel import BinaryReader
 from aiostream_mr.formats.typedbytes.writer_kernel import write_raw, write_typed
 

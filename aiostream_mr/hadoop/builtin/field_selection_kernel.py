@@ -5,7 +5,7 @@ from array import array
 import cython
 
 from aiostream_mr.hadoop.builtin.field_spec import Fields
-from aiostream_mr.hadoop.builtin.inline.kept import Kept
+from aiostream_mr.inline.kept import Kept
 from aiostream_mr.inline.pairs import read_pair
 from aiostream_mr.inline.primitives import Bytes, I64s, Size, bytes_of, copy, i64s_at
 from aiostream_mr.inline.search import find_text

@@ -6,13 +6,13 @@ from functools import partial
 from re import Pattern
 from typing import NamedTuple, TypeAlias
 
-from aiostream_mr.blocks import Blocks
+from aiostream_mr.blocks import Blocks, converted
 from aiostream_mr.engine.task import Attempt
 from aiostream_mr.errors import SettingsError
 from aiostream_mr.events import Phase
 from aiostream_mr.flow.flow import Flow
-from aiostream_mr.formats.pairs import TEXTS, Pairs, Types, Writable, converted
-from aiostream_mr.hadoop.builtin.aggregate_kernel import GroupReducer
+from aiostream_mr.formats.pairs import TEXTS, Pairs, Types, Writable
+from aiostream_mr.hadoop.builtin.aggregate_kernel import pair_reducer
 from aiostream_mr.hadoop.builtin.field_selection_kernel import FieldSelector
 from aiostream_mr.hadoop.builtin.field_spec import Fields, parse_field_spec
 from aiostream_mr.hadoop.builtin.mappers_kernel import MatchCounter, WordCounter, invert
@@ -123,7 +123,7 @@ def _select_fields(
 
 
 def _reduce_groups(name: str, sum_width: int | None, blocks: Blocks) -> Blocks:
-    reducer = GroupReducer(name, sum_width)
+    reducer = pair_reducer(name, sum_width)
     yield from converted(blocks, reducer.step)
-    if last := reducer.last_pair():
+    if last := reducer.last_record():
         yield last

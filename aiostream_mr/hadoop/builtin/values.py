@@ -1,20 +1,16 @@
-"""The rare values that kernels leave to Python, and what to say about bad ones."""
+"""The rare values that kernels leave to Python."""
 
 import math
 import re
 
-_SHOWN_BYTES = 60
+from aiostream_mr.errors import shown
+
 _SPACES = bytes(range(33))
 _DOUBLE = re.compile(
     rb"([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?)[fFdD]?"
     rb"|([+-]?0[xX](?:[\da-fA-F]+(?:\.[\da-fA-F]*)?|\.[\da-fA-F]+)[pP][+-]?\d+)[fFdD]?"
     rb"|[+-]?(?:NaN|Infinity)"
 )
-
-
-def shown(text: bytes) -> str:
-    more = "..." if len(text) > _SHOWN_BYTES else ""
-    return repr(text[:_SHOWN_BYTES].decode(errors="replace")) + more
 
 
 def parse_double(value: bytes) -> float:
@@ -28,7 +24,3 @@ def parse_double(value: bytes) -> float:
         return float.fromhex(match[2].decode())
     except OverflowError:
         return -math.inf if match[2].startswith(b"-") else math.inf
-
-
-def unwrapped(number: int, wraps: int) -> int:
-    return number + (wraps << 64)

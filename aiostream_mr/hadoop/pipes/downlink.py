@@ -4,8 +4,8 @@ import os
 from collections.abc import Mapping
 from functools import partial
 
-from aiostream_mr.blocks import Blocks
-from aiostream_mr.formats.pairs import Pairs, converted
+from aiostream_mr.blocks import Blocks, converted
+from aiostream_mr.formats.pairs import Pairs
 from aiostream_mr.formats.vint_kernel import vint_bytes
 from aiostream_mr.hadoop.pipes.messages_kernel import GroupWriter, write_map_items
 

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple
 
-from aiostream_mr.blocks import Blocks
+from aiostream_mr.blocks import Blocks, converted
 from aiostream_mr.engine.capacity import budget_for
 from aiostream_mr.engine.task import Attempt
 from aiostream_mr.engine.variables import input_uri
 from aiostream_mr.errors import InputError, SettingsError
 from aiostream_mr.events import Phase
 from aiostream_mr.flow.flow import Flow
-from aiostream_mr.formats.pairs import Pairs, Types, Writable, converted
+from aiostream_mr.formats.pairs import Pairs, Types, Writable
 from aiostream_mr.hadoop.pipes import downlink
 from aiostream_mr.hadoop.pipes.lingering import Lingering
 from aiostream_mr.hadoop.pipes.messages_kernel import PARTITION_BYTES, drop_partitions

@@ -6,7 +6,7 @@ from aiostream_mr.errors import SettingsError
 from aiostream_mr.formats.pairs import Types, Writable
 from aiostream_mr.hadoop.key_specs import KeySpec, parse_specs
 from aiostream_mr.hadoop.streaming import pair_keys_kernel as kernel
-from aiostream_mr.shuffle.ordering import Encoder, Ordering
+from aiostream_mr.shuffle.ordering import Encoder, Ordering, Place
 
 PARTITIONERS = {
     "HashPartitioner": kernel.BY_KEY,
@@ -43,7 +43,7 @@ class PairOrdering(Ordering):
         if needs_text and types.key in (Writable.FLOAT, Writable.DOUBLE):
             raise SettingsError(f"keys of {types.key.java_class} have no fields to go by")
 
-    def new_encoder(self) -> Encoder:
+    def new_encoder(self, place: Place) -> Encoder:
         return kernel.PairKeyEncoder(
             self._types,
             self._partitioner,

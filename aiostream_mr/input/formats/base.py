@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import NamedTuple
 
-from aiostream_mr.blocks import Blocks, Feed
+from aiostream_mr.blocks import Blocks, Feed, converted
 from aiostream_mr.formats.lines import whole_lines
-from aiostream_mr.formats.pairs import TEXTS, Pairs, Types, converted
+from aiostream_mr.formats.pairs import TEXTS, Pairs, Types
 from aiostream_mr.formats.text_pairs import WholeLines, to_text_file
 from aiostream_mr.input.decoding import decompressed
 from aiostream_mr.input.options import ReadOptions

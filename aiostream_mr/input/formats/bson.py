@@ -4,11 +4,11 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 
-from aiostream_mr.blocks import Blocks, Feed, in_memory
+from aiostream_mr.blocks import Blocks, Feed, converted, in_memory
 from aiostream_mr.errors import MachineError
 from aiostream_mr.formats.bson.documents import Documents, not_bson
 from aiostream_mr.formats.bson.documents_kernel import lines_as_values
-from aiostream_mr.formats.pairs import Pairs, Types, Writable, converted
+from aiostream_mr.formats.pairs import Pairs, Types, Writable
 from aiostream_mr.formats.record_ends_kernel import contains
 from aiostream_mr.formats.text_pairs import WholeLines
 from aiostream_mr.input.contents import is_plain

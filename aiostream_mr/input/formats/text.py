@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import closing
 from itertools import chain, pairwise
 
-from aiostream_mr.blocks import Blocks, Feed, in_memory, part_of
+from aiostream_mr.blocks import Blocks, Feed, converted, in_memory, part_of
 from aiostream_mr.formats.line_ends import LF, tidy_lines, whole_delimiters
-from aiostream_mr.formats.pairs import TEXTS, Pairs, Types, Writable, converted
+from aiostream_mr.formats.pairs import TEXTS, Pairs, Types, Writable
 from aiostream_mr.formats.record_ends_kernel import count_lines
 from aiostream_mr.formats.text_pairs import WholeLines, to_lines
 from aiostream_mr.formats.text_pairs_kernel import LineCutter

@@ -64,7 +64,7 @@ class Checkpoints:
     async def run_task(self, context: JobContext, spec: TaskSpec) -> TaskResult | None:
         name, stop = self._entry_name(spec), threading.Event()
         with self._state.errors():
-            key = await offload(partial(self._key, spec, stop), stop.set)
+            key = await offload(partial(self._key, context, spec, stop), stop.set)
         result = await self._recall(context, spec, name, key, stop)
         self._tally[spec.task.phase, result is not None] += 1
         if not result:
@@ -116,13 +116,14 @@ class Checkpoints:
         self._tokens[name] = os.urandom(16).hex()
         return name
 
-    def _key(self, spec: TaskSpec, stop: threading.Event) -> str:
+    def _key(self, context: JobContext, spec: TaskSpec, stop: threading.Event) -> str:
         fingerprint, source = self._fingerprints[spec.task.phase], spec.source
         reads: object
         if isinstance(source, list):
             reads = self._shuffled, spec.keys, spec.header
         else:
             reads = source.options.for_resume(), [_version(piece, stop) for piece in source.pieces]
+            reads = (reads, spec.place) if context.protocol.ordering.uses_place else reads
         number = spec.task.number if fingerprint.words & NUMBER_VARIABLES else None
         told = sorted(item for item in spec.variables.items() if item[0] in fingerprint.words)
         return digest(fingerprint.digest, reads, number, told)
@@ -191,7 +192,7 @@ class Checkpoints:
         is_of_file = isinstance(spec.source, Split) and not spec.source.spool
         if not self._fingerprints[spec.task.phase].still_holds():
             return None
-        if is_of_file and self._key(spec, stop) != key:
+        if is_of_file and self._key(context, spec, stop) != key:
             return None
         draft, block_bytes = self._state.draft(result.name), context.store.block_bytes
         if side_folder := context.output.side_folder(result.name):

@@ -26,6 +26,13 @@ class KeyEncoder:
     def __init__(self, pairs: cython.bint = False) -> None:
         self.pairs = pairs
 
+    def is_needed(self, batch: memoryview) -> bool:
+        """False means that the batch's records are their own keys."""
+        return True
+
+    def reserve(self, size: int) -> None:
+        """Get ready for keys of up to this size."""
+
     @cython.cfunc
     @cython.nogil
     def put_key(
@@ -44,6 +51,7 @@ class KeyEncoder:
         out: Bytes = bytes_of(target)
         out_words: U32s = start_batch(out, len(target))
         rows: Size = row_count(words)
+        self.reserve(len(target))
         with cython.nogil:
             while done < rows:
                 row: Size = words[ROWS_END] - (done + 1) * ROW_WORDS

@@ -5,11 +5,11 @@ from math import sqrt
 
 import cython
 
+from aiostream_mr.aggregate.inline.aggregator import Aggregator, sum_fits
+from aiostream_mr.aggregate.inline.parsing import parse_long
+from aiostream_mr.errors import shown
 from aiostream_mr.formats.java_numbers import double_text
-from aiostream_mr.hadoop.builtin.inline.aggregators import Aggregator, sum_fits
-from aiostream_mr.hadoop.builtin.inline.kept import Kept
-from aiostream_mr.hadoop.builtin.inline.parsing import parse_long
-from aiostream_mr.hadoop.builtin.values import shown
+from aiostream_mr.inline.kept import Kept
 from aiostream_mr.inline.pairs import PAIR_OVERHEAD
 from aiostream_mr.inline.primitives import I64, Bytes, I64s, Size, i64s_at
 from aiostream_mr.inline.words import TAB

@@ -1,0 +1,1 @@
+"""Folds the values of each key into a few results, with no reducer program."""

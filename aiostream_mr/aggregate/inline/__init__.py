@@ -1,0 +1,1 @@
+"""Spliced into the kernels of `--aggregate`, and of Hadoop's `aggregate`."""

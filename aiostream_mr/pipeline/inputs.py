@@ -1,0 +1,64 @@
+"""Cuts and reads a step's input. No byte is tidied."""
+
+import os
+import stat
+import sys
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+
+from aiostream_mr.blocks import Feed, data_of
+from aiostream_mr.errors import InputError
+from aiostream_mr.formats.codecs.registry import CODECS
+from aiostream_mr.input.contents import decoded_bytes
+from aiostream_mr.input.decoding import decoded
+from aiostream_mr.input.options import ReadOptions
+from aiostream_mr.input.pieces import Piece, Split, Stream
+from aiostream_mr.input.raw import read_raw
+from aiostream_mr.input.sizes import MIN_SPLIT_BYTES, Loads, Sizing, aim_at, auto_cuts, packed
+from aiostream_mr.pipeline.step import Inexact, Step
+from aiostream_mr.storage.files import STDIN, InputFile, LocalTree
+
+
+def plan_step(step: Step, files: Sequence[InputFile], workers: int) -> list[Split | Stream]:
+    sorting, options = step.sorting, ReadOptions("raw", codec=step.codec)
+    only_merges, delimiter = sorting and sorting.only_merges, line_end(step)
+    files = [file._replace(packing=step.codec or "") for file in files]
+    sizes = list(map(decoded_bytes, files))
+    cuts, loads = auto_cuts(sum(sizes), workers), Loads(sum(sizes), workers)
+    plan: list[Split | Stream] = []
+    position = 0
+    for file, size in zip(files, sizes, strict=True):
+        if file.size is None:
+            is_uncut = only_merges or delimiter != b"\n"
+            plan.append(Stream(file, options, sys.maxsize if is_uncut else None))
+        elif size <= MIN_SPLIT_BYTES or only_merges or (step.codec and loads.take(size)):
+            plan.append(Split((Piece(file),), options))
+        elif step.codec:
+            plan.append(Stream(file, options))
+        else:
+            from aiostream_mr.input.cutting.cuts import cut_at_delimiters, pieces_from
+
+            starts = cut_at_delimiters(file, delimiter, aim_at(None, cuts, position, size))
+            plan += (Split((piece,), options) for piece in pieces_from(file, starts))
+        position += size
+    return plan if only_merges else packed(plan, Sizing(), sizes, workers)
+
+
+def line_end(step: Step) -> bytes:
+    return b"\0" if step.sorting and step.sorting.ends_in_nul else b"\n"
+
+
+def read_pieces(step: Step, split: Split, holds_last_file: bool, stop: threading.Event) -> Feed:
+    end, codec = line_end(step), CODECS[step.codec] if step.codec else None
+    for number, piece in enumerate(split.pieces, 1):
+        last = end
+        for block in decoded(
+            read_raw(piece, stop), piece.file.name, None if piece.spool else codec, stop
+        ):
+            last = bytes(data_of(block)[-1:])
+            yield block
+        if last != end and not step.joins_files:
+            yield memoryview(end)
+        elif last != end and not (holds_last_file and number == len(split.pieces)):
+            raise Inexact  # Its last line goes on in the next file.

@@ -1,0 +1,3 @@
+from typing import Any
+
+def strtold(text: Any, end: Any) -> float: ...
