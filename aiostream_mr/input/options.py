@@ -14,7 +14,7 @@ from aiostream_mr.references import is_function
 from aiostream_mr.storage.files import InputFile
 
 if TYPE_CHECKING:
-    from aiostream_mr.input.cutting.positions import Positions
+    from aiostream_mr.input.cutting.position_rules import Positions
 
 TEXT_FORMATS = ("text", "csv", "keyvalue", "nline")
 

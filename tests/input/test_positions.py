@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from aiostream_mr.input.cutting.positions import Positions, positions_in
+from aiostream_mr.input.cutting.position_rules import Positions
+from aiostream_mr.input.cutting.positions import positions_in
 
 FILES = {"conf": "a1\na2\n", "skip.awk": "# NR\nNR > 2\n", "skip.sed": "# 9q\n1d\n"}
 LINES = [f"{'#' * (n % 5 == 0)}a{n}\t{n % 7} head NR\n" for n in range(1, 60)]
