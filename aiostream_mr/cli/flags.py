@@ -73,18 +73,19 @@ def variable(text: str) -> tuple[str, str]:
     return name, value
 
 
+def _section(parser: Parser, title: str) -> Any:
+    group = parser.add_argument_group(title)
+
+    def add(flag: str, metavar: str | None, text: str, **more: Any) -> None:
+        kind = {"metavar": metavar} if metavar else {"action": "store_true"}
+        group.add_argument(flag, help=text, **{**kind, **more})
+
+    return add
+
+
 def add_job_flags(parser: Parser) -> None:
-    def section(title: str) -> Any:
-        group = parser.add_argument_group(title)
-
-        def add(flag: str, metavar: str | None, text: str, **more: Any) -> None:
-            kind = {"metavar": metavar} if metavar else {"action": "store_true"}
-            group.add_argument(flag, help=text, **{**kind, **more})
-
-        return add
-
     several = {"action": "extend", "nargs": "+"}
-    add = section("the job")
+    add = _section(parser, "the job")
     add("--input", "PATH", "files, folders or globs (default: stdin)", dest="inputs", **several)
     add("--output", "DIR", "a new folder for the parts (default: stdout)")
     add("--mapper", "CMD", "a bash command; without one, records pass through", action=Once)
@@ -99,8 +100,9 @@ def add_job_flags(parser: Parser) -> None:
     add("--env", "NAME=VALUE", "a variable for tasks", type=variable, action="append")
     add("--file", "PATH", "put a file in the tasks' folder", dest="files", **several)
     add("--compress", "CODEC", "compress parts: gzip, bzip2, xz or zstd")
+    add("--cluster", "ADDRESS", "run on a Dask cluster, such as tcp://host:8786")
     add("--partition-by", "N", "write a folder for each value of the first N fields", type=int)
-    add = section("input")
+    add = _section(parser, "input")
     add(
         "--input-format",
         "FORMAT",
@@ -114,7 +116,7 @@ def add_job_flags(parser: Parser) -> None:
     add("--record-lines", "N", "cut the input only after every N lines", type=int)
     add("--record-delimiter", "TEXT", r"what ends an input record, such as '\0'", type=escaped)
     add("--encoding", "NAME", "convert input from this encoding to UTF-8")
-    add = section("order")
+    add = _section(parser, "order")
     add(
         "--separator",
         "TEXT|blank",
@@ -128,7 +130,7 @@ def add_job_flags(parser: Parser) -> None:
     add("--seed", "N", "make --shuffle and --sort=-R repeatable", type=int)
     add("--aggregate", "LIST", "summarise each key with no reducer, as in count,sum:3,max:3")
     add("--limit", "N", "keep only the first N records of the order", type=int)
-    add = section("faults")
+    add = _section(parser, "faults")
     add("--retries", "N", "how often to rerun a failed task (default: 0)", type=int)
     add("--timeout", "SECONDS", "fail a task that is silent for this long", type=float)
     add("--speculate", None, "race a second attempt against stragglers")
@@ -138,12 +140,15 @@ def add_job_flags(parser: Parser) -> None:
     add("--resume", None, "keep finished work, and reuse what an earlier run kept")
     add("--overwrite", None, "replace an earlier job's output, once the new one is whole")
     add("--replay", "TASK", "run one task alone, as a failure suggests")
-    add = section("resources")
+    add_machine_flags(parser)
+
+
+def add_machine_flags(parser: Parser) -> None:
+    add = _section(parser, "resources")
     add("--workers", "N", "tasks at once (default: the usable cores)", type=int)
-    add("--cluster", "ADDRESS", "run on a Dask cluster, such as tcp://host:8786")
     add("--memory", "SIZE", "for sorting (default: half of the usable memory)")
     add("--tmp-dir", "DIR", "where to spill (default: $TMPDIR, or /var/tmp if that is in RAM)")
-    add = section("watching")
+    add = _section(parser, "watching")
     add("--quiet", None, "print only errors")
     add("--report", "FILE", "write what happened to FILE.html or FILE.json")
 

@@ -54,9 +54,9 @@ def _is_out_of_memory(error: Exception) -> bool:
     return isinstance(error, MemoryError) or any(sign in str(error) for sign in signs)
 
 
-def main() -> None:
+def main(*words: str) -> None:
     try:
-        status = dispatch(sys.argv[1:])
+        status = dispatch(list(words) or sys.argv[1:])
         if sys.stdout:
             sys.stdout.flush()
     except (OutputClosed, BrokenPipeError):

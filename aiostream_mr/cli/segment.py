@@ -52,7 +52,9 @@ def run_segment(segment: Segment, all_ours: list[Segment], given: dict[str, Any]
     display = Display(watch) if is_shown else WithoutProgress(watch)
     stdout = CountedStdout()
     try:
-        result = launch(watch.follow(display, stdout if first.may_restart and not first.sorting else None))
+        result = launch(
+            watch.follow(display, stdout if first.may_restart and not first.sorting else None)
+        )
     except (Inexact, InputError) as error:
         # The real decoder may make more of a damaged file than we do.
         if isinstance(error, InputError) and not first.codec:

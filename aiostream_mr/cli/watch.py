@@ -1,6 +1,5 @@
 """Follows a job for any front end: records its events, shows them, and writes its report."""
 
-from aiostream_mr.flow.flow import Sink
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
@@ -11,6 +10,7 @@ from aiostream_mr.cli.display.usage import Sample, Usage
 from aiostream_mr.cli.terminal import say
 from aiostream_mr.errors import OutputError, TaskFailed
 from aiostream_mr.events import Event, Progress, Result
+from aiostream_mr.flow.flow import Sink
 from aiostream_mr.job import Job
 
 

@@ -24,5 +24,3 @@ def file_on_stdin() -> str | None:
         if is_file and os.access(path, os.R_OK) and not os.lseek(0, 0, os.SEEK_CUR):
             return path
     return None
-
-

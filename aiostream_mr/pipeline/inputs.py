@@ -1,14 +1,10 @@
 """Cuts and reads a step's input. No byte is tidied."""
 
-import os
-import stat
 import sys
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
 
 from aiostream_mr.blocks import Feed, data_of
-from aiostream_mr.errors import InputError
 from aiostream_mr.formats.codecs.registry import CODECS
 from aiostream_mr.input.contents import decoded_bytes
 from aiostream_mr.input.decoding import decoded
@@ -17,7 +13,7 @@ from aiostream_mr.input.pieces import Piece, Split, Stream
 from aiostream_mr.input.raw import read_raw
 from aiostream_mr.input.sizes import MIN_SPLIT_BYTES, Loads, Sizing, aim_at, auto_cuts, packed
 from aiostream_mr.pipeline.step import Inexact, Step
-from aiostream_mr.storage.files import STDIN, InputFile, LocalTree
+from aiostream_mr.storage.files import InputFile
 
 
 def plan_step(step: Step, files: Sequence[InputFile], workers: int) -> list[Split | Stream]:

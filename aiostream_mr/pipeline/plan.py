@@ -108,7 +108,9 @@ class _Builder:
                 return None
             return "is the input"
         tool = linewise([stage.name, *arguments])
-        return tool and self._take_linewise(stage, tool._replace(words=[stage.words[0], *tool.words[1:]]))
+        return tool and self._take_linewise(
+            stage, tool._replace(words=[stage.words[0], *tool.words[1:]])
+        )
 
     def _open(self, stage: Stage, names: list[str], codec: str | None, joins_files: bool) -> bool:
         """Take the files that a stage reads, if it is the first and they are as it expects."""
@@ -132,13 +134,14 @@ class _Builder:
     def _take_linewise(self, stage: Stage, tool: Linewise) -> str | None:
         if not self._open(stage, tool.files, None, joins_files=True):
             return None
-        step = Step(joins_files=True) if self._steps[-1].sorting else self._steps[-1]
+        step = Step() if self._steps[-1].sorting else self._steps[-1]
         # A squeeze must know that the first split gives it something.
-        needs_restart = tool.may_differ or (tool.squeezes_newlines and (step.mappers or self._files))
+        needs_restart = tool.may_differ or (
+            tool.squeezes_newlines and (step.mappers or self._files)
+        )
         if needs_restart and not self._may_restart:
             return None
-        if stage.variables:
-            tool = tool._replace(words=["env", *stage.variables, *tool.words])
+        tool = tool._replace(variables=stage.variables)
         if self._steps[-1].sorting:
             self._steps.append(step)
         self._steps[-1] = step._replace(mappers=(*step.mappers, tool))

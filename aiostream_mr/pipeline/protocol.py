@@ -1,16 +1,16 @@
 """Runs a step of a pipeline on the engine, so that it gives the bytes that the tools would."""
 
-from aiostream_mr.errors import ProgramError
 import shlex
+from codecs import BOM_UTF8
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from aiostream_mr.blocks import Blocks, Feed, data_of, in_memory
 from aiostream_mr.engine.protocol import Recipe, RecordProtocol
 from aiostream_mr.engine.task import Attempt
+from aiostream_mr.errors import ProgramError
 from aiostream_mr.events import Phase
 from aiostream_mr.flow.flow import Flow, Sink
 from aiostream_mr.formats.lines import coalesced
@@ -44,7 +44,7 @@ def job_for(step: Step, **settings: Any) -> Job:
 
 
 def _text_of(tools: Sequence["Linewise"]) -> str:
-    return " | ".join(shlex.join(tool.words) for tool in tools)
+    return " | ".join(" ".join([*tool.variables, shlex.join(tool.words)]) for tool in tools)
 
 
 class StepProtocol(RecordProtocol):
@@ -78,7 +78,7 @@ class StepProtocol(RecordProtocol):
         feed = read_pieces(self._step, split, holds_last_file, attempt.stop)
         feed = coalesced(feed) if len(split.pieces) > 1 else feed
         if any(tool.may_differ for tool in self._step.mappers):
-            feed = _without_nul(feed)
+            feed = _only_if_usual(feed, is_first=not any(attempt.spec.place))
         return attempt.flow(attempt.count_in(feed))
 
     async def map(self, attempt: Attempt, split: Split) -> Flow[Blocks]:
@@ -139,9 +139,10 @@ def _piped(attempt: Attempt, command: Command, feed: Flow[Feed], may_differ: boo
     return Flow(run)
 
 
-def _without_nul(feed: Feed) -> Feed:
-    """After a NUL, grep takes the rest of its input for binary."""
-    for block in feed:
-        if contains(data_of(block), 0):
+def _only_if_usual(feed: Feed, is_first: bool) -> Feed:
+    """After a NUL, grep takes the rest for binary. jq allows a BOM only at the very start."""
+    for number, block in enumerate(feed):
+        is_marked = not (number or is_first) and bytes(data_of(block)[:3]) == BOM_UTF8
+        if is_marked or contains(data_of(block), 0):
             raise Inexact
         yield block

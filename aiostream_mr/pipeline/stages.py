@@ -59,7 +59,7 @@ def _stage_of(
     return stage._replace(
         words=[path, *words],
         variables=variables,
-        stdin=targets.pop("<", [None])[0],  # type: ignore[list-item]
+        stdin=targets.pop("<", [None])[0],
         stdout=next(((operator, names[0]) for operator, names in targets.items()), None),
         text_without_stdout=" ".join([*variables, *(word.source for word in call.words), *reads]),
     )

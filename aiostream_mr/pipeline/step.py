@@ -19,7 +19,7 @@ class Step(NamedTuple):
     """Its parts are in the order that lines pass through them."""
 
     codec: str | None = None  # Of every input.
-    joins_files: bool = False  # As `cat` does, where `sort` ends each file's last line.
+    joins_files: bool = True  # As `cat` does, where `sort` ends each file's last line.
     mappers: tuple["Linewise", ...] = ()
     sorting: Sorting | None = None
     drops_repeats: bool = False

@@ -6,7 +6,7 @@ is empty or ends in a newline. It gives nothing for no input, and has no side ef
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from aiostream_mr.pipeline import awk, jq, sed, tr
@@ -16,11 +16,12 @@ from aiostream_mr.process.shell.arguments import JQ_PAIRS, split_arguments
 class Linewise(NamedTuple):
     words: list[str]  # The command without its file operands, to read stdin.
     files: list[str]  # If each ends in a newline, they may be joined on stdin.
-    may_differ: bool = (
-        False  # Linewise only if the input has no NUL and the tool does not complain.
-    )
+    # Linewise only if the input has no NUL and the tool does not complain.
+    may_differ: bool = False
     squeezes_newlines: bool = False  # A split's output may start with one newline too many.
     ok_statuses: tuple[int, ...] = (0,)
+    is_vouched: bool = False  # It is the user's own program.
+    variables: Sequence[str] = ()  # Assignments that go before the words.
 
 
 def linewise(words: list[str]) -> Linewise | None:
@@ -154,3 +155,4 @@ _TOOLS = {
     "sed": _Tool(_sed, "-E -n -r -u --regexp-extended --quiet --silent", "-e --expression"),
     "tr": _Tool(_tr, "-C -c -d -s --complement --delete --squeeze-repeats", options_first=True),
 }
+TOOL_NAMES = _TOOLS.keys()

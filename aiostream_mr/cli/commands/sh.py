@@ -27,7 +27,9 @@ def parser() -> flags.Parser:
     add = parser.add_argument
     add("pipeline", metavar="PIPELINE", help="one argument, in quotes")
     add("--explain", action="store_true", help="print the plan, and run nothing")
-    add("--linewise", metavar="NAME", action="append", help="vouch that NAME treats each line alone")
+    add(
+        "--linewise", metavar="NAME", action="append", help="vouch that NAME treats each line alone"
+    )
     add("--cautious", action="store_true", help="run once whatever is exact only on usual input")
     flags.add_machine_flags(parser)
     return parser

@@ -65,7 +65,7 @@ def _sort(command: SortCommand) -> int:
         files[first:] = [file_on_stdin() or "-", *(name for name in files[first:] if name != "-")]
     if "o" in options:
         settings |= _output(options["o"])
-    launch(run(job_for(Step(sorting=command.sorting), inputs=files, **settings)))
+    launch(run(job_for(Step(joins_files=False, sorting=command.sorting), inputs=files, **settings)))
     return 0
 
 
@@ -106,7 +106,7 @@ def _output(path: str) -> dict[str, Any]:
             is_regular = False
         else:
             is_regular = not os.path.exists(path) or stat.S_ISREG(os.stat(path).st_mode)
-        if is_regular:
+        if is_regular and path and os.path.isdir(os.path.dirname(path) or "."):
             return {"output": os.path.abspath(path)}
         os.dup2(os.open(path, os.O_WRONLY | os.O_TRUNC), 1)
     except OSError as error:
