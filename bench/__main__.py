@@ -141,6 +141,7 @@ def main() -> int:
             print(f"\n{case.name} FAILED: {error}", file=sys.stderr)
             failed = True
     report.print_scaling(results)
+    report.print_mean("pipelines", [each for each in results if each.case in GROUPS["pipelines"]])
     if arguments.json:
         settings = {
             name: getattr(arguments, name) for name in ("scale", "repeat", "seed", "against")

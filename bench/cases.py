@@ -2,9 +2,11 @@
 
 from bench import generators as make
 from bench.contenders import (
+    BASH,
     BIG_SORT,
     DUCKDB,
     GNU_SORT,
+    GROUP_BY,
     MAPPER_ALONE,
     PARALLEL,
     PLAIN,
@@ -153,6 +155,55 @@ CLUSTER = [
     ),
 ]
 
+TOP = "sort | uniq -c | sort -rn | head"
+SORTING_PIPELINES = [
+    ("distinct-urls", URLS, 'cut -f1 "$IN" | sort -u | wc -l'),
+    ("top-sections", URLS, f"""awk -F/ '{{print $6}}' "$IN" | {TOP} -20"""),
+    ("top-gzipped", TEXT._replace(gzipped=True), f"""zcat "$IN" | tr -s ' ' '\\n' | {TOP}"""),
+    (
+        "folded-words",
+        TEXT,
+        """cat "$IN" | tr A-Z a-z | tr -cs a-z '\\n' | sort | uniq -c | sort -k1,1nr -k2""",
+    ),
+    ("largest", URLS, 'sort -k3,3nr "$IN" | head -100'),
+    ("matches", URLS, f"""grep -o '/[a-z]*-' "$IN" | {TOP}"""),
+    ("first-of-each", SESSIONS, 'sort -s -u -k1,1 "$IN"'),
+    (
+        "by-user-and-time",
+        SESSIONS,
+        """sort -k1,1 -k2,2n "$IN" | awk '$1 != u {n++; u = $1} END {print n}'""",
+    ),
+    (
+        "histogram",
+        SESSIONS,
+        """cut -f1 "$IN" | sort | uniq -c | awk '{print $1}' | sort -n | uniq -c""",
+    ),
+    ("repeated", URLS, """sed 's/-.*//' "$IN" | sort | uniq -d | wc -l"""),
+]
+
+
+def shell(name: str, data: Dataset, text: str, target: float | None = None) -> Case:
+    return Case(name, data, peers=(BASH,), target=target, shell=text)
+
+
+PIPELINES = [shell(*each) for each in SORTING_PIPELINES]
+SHELL = [
+    shell("top-words", TEXT, f"""tr -s ' ' '\\n' < "$IN" | {TOP}""", 9),
+    shell("top-urls", URLS, f'cut -f1 "$IN" | {TOP}', 4),
+    shell("nothing-to-gain", URLS, """cat "$IN" | awk '{n += $2} END {print n}'"""),
+    *(
+        Case(
+            f"group-by-{name}",
+            data,
+            peers=(GROUP_BY,),
+            target=2,
+            flags=("--aggregate=count,max:2",),
+        )
+        for name, data in [("sessions", SESSIONS), ("urls", URLS)]
+    ),
+    sort_only("sort-command", TERA, 3)._replace(sort_command=True),
+]
+
 CORE_COUNTS = sorted({2**power for power in range(len(CPUS).bit_length())} | {len(CPUS)})
 SCALING = [
     case._replace(name=f"{case.name}@{cores}", cores=cores, peers=(PARALLEL,), target=None)
@@ -167,6 +218,8 @@ GROUPS = {
     "hadoop": HADOOP,
     "library": LIBRARY,
     "cluster": CLUSTER,
+    "shell": SHELL,
+    "pipelines": PIPELINES,
     "wide": WIDE,
     "scaling": SCALING,
 }

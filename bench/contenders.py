@@ -8,6 +8,7 @@ import subprocess
 import sys
 import zlib
 from collections.abc import Callable
+from functools import partial
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from typing import NamedTuple
@@ -55,6 +56,8 @@ class Case(NamedTuple):
     cluster: str = ""  # On two Dask workers of one thread and this much memory each
     hadoop: bool = False  # Through Hadoop's flags, whose parts are hashed rather than in order
     pipes: str = ""  # A C++ source in programs/, for `aiomr pipes`
+    shell: str = ""  # A pipeline for `aiomr sh`, in which $IN is the input
+    sort_command: bool = False  # Through `aiomr sort`
     checkout: Path | None = None  # Whose aiomr to run, instead of the installed one
 
 
@@ -137,6 +140,13 @@ def run_aiomr(case: Case, place: Place) -> str:
     if case.library:
         words = [case.library, str(place.input), str(place.output), case.mapper, case.reducer]
         return f"exec {python('library_job.py')} {shlex.join(words)}"
+    if case.shell:
+        words = [*launcher(case), "sh", f"--tmp-dir={place.scratch}", case.shell]
+        return f"IN={quote(place.input)} exec {shlex.join(words)} > {quote(place.output)}"
+    if case.sort_command:
+        return on_file(lambda *_: f"{shlex.join(launcher(case))} sort -T {quote(place.scratch)}")(
+            case, place
+        )
     if case.pipes:
         return run_pipes(case, place)
     if case.hadoop:
@@ -181,10 +191,15 @@ def on_file(program: Callable[[Case, Place], str]) -> Callable[[Case, Place], st
     return run
 
 
-def run_duckdb(case: Case, place: Place) -> str:
+def run_bash(case: Case, place: Place) -> str:
+    variables = f"IN={quote(place.input)} TMPDIR={quote(place.scratch)}"
+    return f"{variables} exec bash -c {quote(case.shell)} > {quote(place.output)}"
+
+
+def run_duckdb(script: str, case: Case, place: Place) -> str:
     if importlib.util.find_spec("duckdb") is None:
         raise BenchError("DuckDB is not installed: pip install -e '.[bench]'")
-    return f"exec {python('duckdb_sort.py')} {shlex.join(map(str, place))}"
+    return f"exec {python(script)} {shlex.join(map(str, place))}"
 
 
 AIOMR = Contender("aiomr", lambda case, place: in_checkout(case, run_aiomr(case, place)))
@@ -192,7 +207,9 @@ PLAIN = Contender("plain", through(sort), ("sort",))
 BIG_SORT = Contender("big sort", through(big_sort), ("sort",))
 PARALLEL = Contender("parallel", run_parallel, ("sort", "parallel"))
 GNU_SORT = Contender("GNU sort", on_file(big_sort), ("sort",))
-DUCKDB = Contender("DuckDB", run_duckdb)
+DUCKDB = Contender("DuckDB", partial(run_duckdb, "duckdb_sort.py"))
+GROUP_BY = Contender("DuckDB", partial(run_duckdb, "duckdb_group_by.py"))
+BASH = Contender("bash", run_bash)
 MAPPER_ALONE = Contender("program alone", on_file(lambda case, place: case.mapper))
 
 

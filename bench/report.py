@@ -64,6 +64,13 @@ def print_result(result: Result) -> None:
         print(verdict)
 
 
+def print_mean(name: str, results: list[Result]) -> None:
+    if ratios := [result.ratio for result in results if result.ratio]:
+        print(
+            f"\n{name}: {statistics.geometric_mean(ratios):.2f}x, the geometric mean of {len(ratios)}"
+        )
+
+
 def print_scaling(results: list[Result]) -> None:
     """Print aiomr's speed-up for the cases that were run on several core counts."""
     curves: dict[str, dict[int, float]] = {}

@@ -1,20 +1,18 @@
 """Runs a step of a pipeline on the engine, so that it gives the bytes that the tools would."""
 
 import shlex
-from codecs import BOM_UTF8
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from aiostream_mr.blocks import Blocks, Feed, data_of, in_memory
+from aiostream_mr.blocks import Blocks, Feed, in_memory
 from aiostream_mr.engine.protocol import Recipe, RecordProtocol
 from aiostream_mr.engine.task import Attempt
 from aiostream_mr.errors import ProgramError
 from aiostream_mr.events import Phase
 from aiostream_mr.flow.flow import Flow, Sink
 from aiostream_mr.formats.lines import coalesced
-from aiostream_mr.formats.record_ends_kernel import contains
 from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.pieces import Split, Stream
 from aiostream_mr.job import Job
@@ -74,11 +72,11 @@ class StepProtocol(RecordProtocol):
         return plan
 
     def read(self, attempt: Attempt, split: Split) -> Flow[Feed]:
-        holds_last_file = attempt.spec.place[0] == self._last_item
-        feed = read_pieces(self._step, split, holds_last_file, attempt.stop)
+        place = attempt.spec.place
+        feed = read_pieces(
+            self._step, split, not any(place), place[0] == self._last_item, attempt.stop
+        )
         feed = coalesced(feed) if len(split.pieces) > 1 else feed
-        if any(tool.may_differ for tool in self._step.mappers):
-            feed = _only_if_usual(feed, is_first=not any(attempt.spec.place))
         return attempt.flow(attempt.count_in(feed))
 
     async def map(self, attempt: Attempt, split: Split) -> Flow[Blocks]:
@@ -137,12 +135,3 @@ def _piped(attempt: Attempt, command: Command, feed: Flow[Feed], may_differ: boo
             raise Inexact
 
     return Flow(run)
-
-
-def _only_if_usual(feed: Feed, is_first: bool) -> Feed:
-    """After a NUL, grep takes the rest for binary. jq allows a BOM only at the very start."""
-    for number, block in enumerate(feed):
-        is_marked = not (number or is_first) and bytes(data_of(block)[:3]) == BOM_UTF8
-        if is_marked or contains(data_of(block), 0):
-            raise Inexact
-        yield block

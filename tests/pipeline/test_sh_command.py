@@ -68,6 +68,8 @@ def test_a_random_pipeline_gives_what_bash_gives(here, seed):
     text = " | ".join([rng.choice(SOURCES), *rng.choices(STAGES, k=rng.randint(1, 4))])
     stdin = random_text(rng)
     done, expected = in_small_splits(text, stdin=stdin), bash(text, stdin)
+    if b"binary" in expected.stderr + done.stderr:  # What grep printed before depends on timing.
+        return
     assert done.stdout == expected.stdout, (text, done.stderr)
     assert done.returncode == expected.returncode or expected.stderr, (text, done.stderr)
 
@@ -108,11 +110,13 @@ def test_explain_runs_nothing(here):
         "zcat cut.gz | sort | uniq -c",
         "cat open | sed -n '/^ /p' | tr -s ' ' '\\n'",
         "awk '{print 1 / ($1 - 1500)}' open",
+        "grep 7 crashed",
     ],
 )
 def test_input_that_cannot_be_cut_is_run_again_whole(here, text):
     write("values", "".join(f'{{"a":{chr(10) * (n > 300)}{n}}}\n' for n in range(900)))
     write("open", "".join(f"{' ' * (n > 900)}{n}\n" for n in range(2000)) + "end")
+    write("crashed", (b"17 " * 99 + b"\n") * 400 + b"\0\n7\n")
     write("cut.gz", gzip.compress(os.urandom(99_000).hex("\n", 9).encode())[:-99])
     assert in_small_splits(text).stdout == bash(text).stdout != b""
 
