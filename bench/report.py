@@ -66,9 +66,8 @@ def print_result(result: Result) -> None:
 
 def print_mean(name: str, results: list[Result]) -> None:
     if ratios := [result.ratio for result in results if result.ratio]:
-        print(
-            f"\n{name}: {statistics.geometric_mean(ratios):.2f}x, the geometric mean of {len(ratios)}"
-        )
+        mean = statistics.geometric_mean(ratios)
+        print(f"\n{name}: {mean:.2f}x, the geometric mean of {len(ratios)}")
 
 
 def print_scaling(results: list[Result]) -> None:

@@ -13,6 +13,9 @@ AIOMR = [sys.executable, "-m", "aiostream_mr"]
 SUM = """awk -F'\\t' '$1"" != k && NR > 1 {print k "\\t" n; n = 0} {k = $1 ""; n += $2}
 END {if (NR) print k "\\t" n}'"""
 WORDS = """awk '{for (i = 1; i <= NF; i++) print $i "\\t1"}'"""
+# A reducer whose second task fails once, after --resume has kept the first.
+FAILS_ONCE = """cat; [ $mapreduce_task_partition = 0 ] && exit
+until find . -path '*/reduce-00000/manifest' | grep -q .; do sleep 0.01; done; ! mkdir tried"""
 
 
 def aiomr(*words, stdin=b"", status=0, env=None, **options):

@@ -116,7 +116,7 @@ class Chain:
         self._folder = self._outputs.get(number) or os.fspath(job.output or "")
         if not kept:
             return job, None
-        async with _trial(replace(job, output=None)) as context:
+        async with _trial(replace(job, output=None, partition_by=None)) as context:
             result = await kept.recall(number, job, context)
         if is_private and not result:
             await offload(partial(remove_tree, self._folder))
@@ -175,7 +175,7 @@ def _trial(job: Job) -> AbstractAsyncContextManager[JobContext]:
 
 
 def _protect(job: Job, inputs: Sequence[InputFile]) -> None:
-    Overwrite(job).protect_inputs(inputs)
+    Overwrite(job, is_file=os.path.isfile(job.output or "")).protect_inputs(inputs)
 
 
 @contextmanager

@@ -122,6 +122,7 @@ class LineSubject(Subject):
             combiner=self.job.combiner if trial.variation.combinings else None,
             reducers=trial.variation.reducers,
             compress=None,
+            partition_by=None,
             protocol=partial(VariedLines, trial),
         )
 

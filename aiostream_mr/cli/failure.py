@@ -55,7 +55,9 @@ def explanation(error: JobError, job: Job) -> str:
         return str(error)
     is_module = sys.argv[0].endswith("__main__.py")
     program = [sys.executable, "-m", "aiostream_mr"] if is_module else sys.argv[:1]
-    words = [*program, *sys.argv[1:], "--replay", error.replay]
+    words = [*program, *sys.argv[1:]]
+    end = words.index("--") if "--" in words and not job.protocol else len(words)
+    words[end:end] = "--replay", error.replay
     # A replay must not overwrite the report of the failure.
     words = [
         word

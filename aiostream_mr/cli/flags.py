@@ -5,6 +5,7 @@ import os
 import re
 from typing import Any, NoReturn
 
+from aiostream_mr.cli.words import spelt_out
 from aiostream_mr.errors import SettingsError
 from aiostream_mr.job import Job
 
@@ -78,7 +79,7 @@ def _section(parser: Parser, title: str) -> Any:
 
     def add(flag: str, metavar: str | None, text: str, **more: Any) -> None:
         kind = {"metavar": metavar} if metavar else {"action": "store_true"}
-        group.add_argument(flag, help=text, **{**kind, **more})
+        group.add_argument(*flag.split(), help=text, **{**kind, **more})
 
     return add
 
@@ -86,11 +87,17 @@ def _section(parser: Parser, title: str) -> Any:
 def add_job_flags(parser: Parser) -> None:
     several = {"action": "extend", "nargs": "+"}
     add = _section(parser, "the job")
-    add("--input", "PATH", "files, folders or globs (default: stdin)", dest="inputs", **several)
-    add("--output", "DIR", "a new folder for the parts (default: stdout)")
-    add("--mapper", "CMD", "a bash command; without one, records pass through", action=Once)
+    add(
+        "--input",
+        "PATH",
+        "files, folders or globs; the flag may be left out (default: stdin)",
+        dest="inputs",
+        **several,
+    )
+    add("-o --output", "PATH", "a new folder, or one file such as a.tsv.gz (default: stdout)")
+    add("-m --mapper", "CMD", "a bash command; without one, records pass through", action=Once)
     add("--combiner", "CMD", "runs on each map task's sorted output", action=Once)
-    add("--reducer", "CMD", "a bash command; without one, records pass through", action=Once)
+    add("-r --reducer", "CMD", "a bash command; without one, records pass through", action=Once)
     add(
         "--reducers",
         "N|auto",
@@ -155,19 +162,7 @@ def add_machine_flags(parser: Parser) -> None:
 
 def parse(parser: Parser, words: list[str]) -> dict[str, Any]:
     """Return the flags that were given, by the names of Job's fields."""
-    # argparse would take the value of `--sort -k2` for another flag.
-    joined: list[str] = []
-    for word in words:
-        if joined and joined[-1] in (
-            "--sort",
-            "--separator",
-            "--record-delimiter",
-            "--record-start",
-        ):
-            joined[-1] += f"={word}"
-        else:
-            joined.append(word)
-    return vars(parser.parse_args(joined))
+    return vars(parser.parse_args(spelt_out(parser, words)))
 
 
 def job_fields(flags: dict[str, Any]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from aiostream_mr.cli import flags
+from aiostream_mr.cli.words import nearest
 from aiostream_mr.errors import SettingsError
 from aiostream_mr.job import Job
 
@@ -42,7 +43,9 @@ def read_jobs(parser: flags.Parser, given: dict[str, Any]) -> tuple[list[Job], d
             for key in filter(own.__contains__, WHOLE_RUN):
                 raise SettingsError(f"{key} is for the whole run, so it belongs at the top level")
             withheld = set()
-            for key, is_its in ("inputs", number == 1), ("output", number == len(tables)):
+            is_last = number == len(tables)
+            belongs = {"inputs": number == 1, "output": is_last, "partition_by": is_last}
+            for key, is_its in belongs.items():
                 if not is_its:
                     withheld.add(key)
                 elif key in given:  # The flag can mean no other step.
@@ -94,10 +97,7 @@ def _settings(table: dict[str, Any], actions: dict[str, argparse.Action]) -> dic
     settings = {}
     for key, value in table.items():
         if not (action := actions.get(key.replace("-", "_"))):
-            from difflib import get_close_matches
-
-            close = get_close_matches(key, [*actions, *STEP_KEYS], 1)
-            hint = f"; did you mean {close[0]}?" if close and close[0] != key else ""
+            hint = "" if key in STEP_KEYS else nearest(key, [*actions, *STEP_KEYS])
             raise SettingsError(f"unknown key {key!r}{hint}")
         if action.dest in settings:
             raise SettingsError(f"{key} is given twice, in two spellings")

@@ -36,7 +36,12 @@ def dispatch(words: list[str]) -> int:
         print(f"aiomr {__version__}")
         return 0
     if not words or words[0] not in COMMANDS:
-        problem = f"unknown command {words[0]!r}" if words else "no command given"
+        from aiostream_mr.cli.words import nearest
+
+        problem = "no command given"
+        if words:
+            hint = nearest(words[0], [*COMMANDS, "--help", "--version"])
+            problem = f"unknown command {words[0]!r}{hint}"
         raise SettingsError(f"{problem}\n\n{usage()}")
     gc.disable()  # Collecting during imports finds nothing, and takes several milliseconds.
     module = import_module(f"aiostream_mr.cli.commands.{words[0]}")

@@ -12,7 +12,7 @@ from aiostream_mr.errors import InputError
 from aiostream_mr.events import Event, Progress
 from aiostream_mr.flow.flow import Sink
 from aiostream_mr.job import MIN_MEMORY_BYTES, parse_size
-from aiostream_mr.output.stdout import stdout_errors, write_all
+from aiostream_mr.output.stdout import stdout_errors, write_stdout
 from aiostream_mr.pipeline.files import file_on_stdin
 from aiostream_mr.pipeline.plan import Segment
 from aiostream_mr.pipeline.protocol import job_for
@@ -27,7 +27,7 @@ class CountedStdout(Sink):
 
     def write(self, block: memoryview | FileBlock) -> bool:
         with stdout_errors():
-            write_all(data_of(block))
+            write_stdout(data_of(block))
         self.size += len(data_of(block))
         return True
 

@@ -31,6 +31,7 @@ from aiostream_mr.flow.steps import finish, offload, offload_waiting, offloaded,
 from aiostream_mr.job import Job
 from aiostream_mr.lines.protocol import protocol_for
 from aiostream_mr.output.base import Output, PartStyle
+from aiostream_mr.output.choice import remote_output
 from aiostream_mr.process.watchdog import Watchdog
 from aiostream_mr.shuffle.budget import MemoryBudget
 from aiostream_mr.shuffle.partition import Runs
@@ -98,10 +99,8 @@ class WorkerState:
         """The client owns the output, so nothing here claims it or cleans it up."""
         if self._setup.output:
             return nullcontext(self._setup.output)
-        from aiostream_mr.output.remote import RemoteOutput
-
         url, name = os.fspath(job.output or ""), f"aiomr-{self._setup.job_id}"
-        return nullcontext(RemoteOutput(url, name, scratch.new_path(), style))
+        return nullcontext(remote_output(url, name, scratch, style))
 
     async def close(self) -> None:
         self.problem = MachineError("the job has ended")

@@ -64,7 +64,8 @@ def _choose_cuts(context: JobContext, output: MapOutput) -> list[bytes]:
     if (cuts := output.ordering.fixed_cuts()) is not None:
         return cuts
     reducers = context.job.reducers
-    is_unseen = context.protocol.may_add_reducers and context.output.is_ordered
+    parts_are_joined = context.output.is_ordered or context.protocol.part_style.is_file
+    is_unseen = context.protocol.may_add_reducers and parts_are_joined
     if reducers != "auto" and not (reducers == 1 and is_unseen):
         return choose_cuts(output, reducers, exact=True)
     worthwhile = 1 + output.work // AUTO_PARTITION_WORK

@@ -61,7 +61,8 @@ async def _map(context: JobContext, attempt: Attempt, split: Split) -> list[Run]
 
 async def _reduce(context: JobContext, attempt: Attempt, slices: list[Slice]) -> None:
     protocol, memory = context.protocol, attempt.memory_bytes
-    memory = max(memory - protocol.part_style.encoder_bytes, memory // 2)
+    encoders = min(protocol.part_style.encoders, attempt.spec.memory_shares)
+    memory = max(memory - encoders * protocol.part_style.encoder_bytes, memory // 2)
     merged = _merged(context, attempt, slices, protocol.ordering, memory)
     records = protocol.reduce(attempt, merged.through(attempt.count_in))
     if header := attempt.spec.header:

@@ -46,7 +46,7 @@ class Headers:
                 raise InputError(file.name, f"{problem}, so their rows cannot go under one")
             is_repeat = text in self._seen if options.has_mapper else bool(self._seen)
             text = self._seen.setdefault(text, text)
-        is_fed = options.has_mapper or (options.is_map_only and not is_repeat)
+        is_fed = options.has_mapper or not (options.has_fields or is_repeat)
         return Header(size, text if is_fed else b"", is_repeat)
 
     def _header_of(self, file: InputFile, sample: bytes, options: ReadOptions) -> tuple[bytes, int]:

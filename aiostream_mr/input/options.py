@@ -46,6 +46,7 @@ class ReadOptions(NamedTuple):
     is_map_only: bool = False
     has_split_size: bool = False
     command: MapperCommand | None = None
+    is_partitioned: bool = False
     codec: str | None = None  # Of a raw stream that is to be decoded, and changed in no other way.
 
     @classmethod
@@ -69,6 +70,7 @@ class ReadOptions(NamedTuple):
             job.reducers == 0,
             isinstance(job.split_bytes, int),
             None if mapper is None or is_function(mapper) else MapperCommand(mapper, folder),
+            job.partition_by is not None,
         )
 
     def for_resume(self) -> "ReadOptions":
@@ -88,9 +90,14 @@ class ReadOptions(NamedTuple):
         return self.input_format.partition(":")[0] in TEXT_FORMATS
 
     @property
+    def has_fields(self) -> bool:
+        """Whether the map output's fields matter: to the sorter, or to --partition-by."""
+        return self.is_partitioned or not self.is_map_only
+
+    @property
     def sorts_csv(self) -> bool:
-        """Whether the input's rows go to the sorter as they are."""
-        return self.input_format == "csv" and not (self.has_mapper or self.is_map_only)
+        """Whether the input's rows go to the sorter, or to --partition-by, as they are."""
+        return self.input_format == "csv" and self.has_fields and not self.has_mapper
 
     @property
     def shows_header(self) -> bool:

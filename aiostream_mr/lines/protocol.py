@@ -23,7 +23,8 @@ from aiostream_mr.input.splits import Planner, readable_files
 from aiostream_mr.input.text import read_split
 from aiostream_mr.job import Job, Program
 from aiostream_mr.lines.order import JobOrder
-from aiostream_mr.output.base import PartStyle
+from aiostream_mr.lines.parts import part_style
+from aiostream_mr.output.base import OneFile
 from aiostream_mr.process.shell.command import Command
 from aiostream_mr.references import is_function
 from aiostream_mr.shuffle.missing_fields import check_field_exists, last_needed, watched
@@ -49,6 +50,7 @@ def is_csv_by_name(job: Job, files: Sequence[InputFile]) -> bool:
 
 class LineProtocol(RecordProtocol):
     keeps_new_files = True
+    one_file: OneFile = "by name"
 
     def __init__(self, job: Job, workspace: Workspace) -> None:
         self._job, self._headers = job, Headers()
@@ -60,9 +62,8 @@ class LineProtocol(RecordProtocol):
             for role in ("mapper", "combiner", "reducer")
             if (stage := getattr(job, role)) is not None
         }
-        self._codec = None if job.compress is None else codec_named(job.compress)
-        if codec := self._codec:
-            self.part_style = PartStyle(codec.suffix, encoder_bytes=codec.encoder_bytes)
+        self.part_style = part_style(job, self.one_file, lambda: self._fields, self._shown_header)
+        self._compress = None if self.part_style.compress else job.compress  # The output may do it.
         self.options = ReadOptions.of(job, workspace.folder)
         if job.aggregate is not None:
             from aiostream_mr.aggregate.aggregation import parse_columns
@@ -95,7 +96,7 @@ class LineProtocol(RecordProtocol):
         if options.sorts_csv:
             return Fields(options.separator or self._headers.separator or b",", is_csv=True)
         # A mapper's output is taken for CSV only if the job names both the format and a separator.
-        is_csv = options.input_format == "csv" and job.separator is not None and job.reducers != 0
+        is_csv = options.input_format == "csv" and job.separator is not None and options.has_fields
         return Fields(job.field_separator, is_csv and job.field_separator != b"\t")
 
     @cached_property
@@ -148,6 +149,9 @@ class LineProtocol(RecordProtocol):
         check_field_exists(findings, self._fields, self._needed_field)
 
     def output_header(self) -> bytes:
+        return b"" if self.part_style.by_value else self._shown_header()
+
+    def _shown_header(self) -> bytes:
         header = self._headers.first if self.options.shows_header else b""
         return self._aggregation.header(header) if header and self._aggregation else header
 
@@ -159,9 +163,9 @@ class LineProtocol(RecordProtocol):
         is_told = any(is_function(getattr(job, role)) for role in roles)
         fields = (self._fields, job.key_fields, job.group_fields) if is_told else None
         if phase == "reduce":
-            return Recipe(programs, (job.reducers, self._order.group_keys, job.compress, fields))
+            return Recipe(programs, (job.reducers, self._order.group_keys, self._compress, fields))
         order = self._order.for_resume, self._fields, self._needed_field
-        result = job.compress if job.reducers == 0 else order
+        result = self._compress if job.reducers == 0 else order
         return Recipe(programs, (self.options.for_resume(), result, fields))
 
     def key_of(self, record: bytes) -> bytes:
@@ -220,7 +224,7 @@ class LineProtocol(RecordProtocol):
         return attempt.pipe(self._command("reducer"), rows) if "reducer" in self._stages else rows
 
     def encode(self, records: Blocks) -> Blocks:
-        return self._codec.encode(records) if self._codec else records
+        return codec_named(self._compress).encode(records) if self._compress else records
 
 
 def protocol_for(job: Job, workspace: Workspace) -> RecordProtocol:

@@ -2,23 +2,54 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
-from aiostream_mr.blocks import Feed
+from aiostream_mr.blocks import MIB, Feed
 from aiostream_mr.errors import OutputError
 from aiostream_mr.events import Task
 from aiostream_mr.flow.flow import Flow
 from aiostream_mr.process.watchdog import Watchdog
+from aiostream_mr.shuffle.ordering import Fields
 from aiostream_mr.storage.files import InputFile
+
+MEMBER_BYTES = 2 * MIB  # Of one compressed file, before compression.
+
+# "by name" is a file that follows a folder's rules. "always" replaces any regular file.
+OneFile: TypeAlias = Literal["never", "by name", "always"]
+Compress: TypeAlias = Callable[[memoryview], bytes]  # Returns one whole member.
+
+
+class ByValue(NamedTuple):
+    """How lines are dealt out to a folder for each value of their first fields."""
+
+    depth: int  # How many fields.
+    fields: Callable[[], Fields]
+    header: Callable[[], bytes]  # Goes on top of each value's lines.
+    batch_bytes: int  # For each task.
+    last_batch_bytes: int  # For the commit, which has the memory of all tasks.
 
 
 class PartStyle(NamedTuple):
     suffix: str = ""
     keeps_empty: bool = True
     marks_success: bool = True
+    is_durable: bool = True  # Otherwise the parts are scratch, which need never reach the disk.
     encoder_bytes: int = 0  # The memory that compressing one part takes.
+    one_file: OneFile = "never"
+    by_value: ByValue | None = None
+    # Those two take plain parts, and compress them with this.
+    compress: Compress | None = None
+    encoders: int = 1  # How many members of one file may be compressed at once.
+
+    @property
+    def is_file(self) -> bool:
+        return self.one_file != "never"
+
+    @property
+    def noun(self) -> str:
+        return "file" if self.is_file else "directory"
 
 
 class Output(ABC):
@@ -73,6 +104,13 @@ def part_name(number: int, parts: int, suffix: str) -> str:
 def unreachable(name: str) -> OutputError:
     return OutputError(
         f"cannot reach the output {name}; give a URL or a path that all workers share"
+    )
+
+
+def no_side_files(output: str, name: str) -> OutputError:
+    return OutputError(
+        f"a task wrote the side file {name}, but the output {output} is one file; "
+        f"write {output}/ for a folder"
     )
 
 

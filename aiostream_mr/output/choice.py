@@ -2,12 +2,17 @@
 
 import os
 from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
 
+from aiostream_mr.errors import SettingsError
 from aiostream_mr.flow.flow import Sink
 from aiostream_mr.job import Job
 from aiostream_mr.output.base import Output, PartStyle
 from aiostream_mr.output.ordered import OrderedOutput
 from aiostream_mr.storage.scratch import Scratch
+
+if TYPE_CHECKING:
+    from aiostream_mr.output.remote import RemoteOutput
 
 
 def open_output(
@@ -15,15 +20,31 @@ def open_output(
 ) -> AbstractContextManager[Output]:
     """Leaving removes whatever was not committed. With no consumer and no output, it is stdout."""
     if job.output is None:
+        if style.by_value:
+            raise SettingsError("--partition-by writes folders, so it needs --output DIR")
         return OrderedOutput(consumer, scratch, job.may_repeat_tasks)
     if job.has_remote_output:
-        from aiostream_mr.output.remote import RemoteOutput
+        return remote_output(os.fspath(job.output), scratch.watchdog.name, scratch, style).claimed()
+    if style.is_file:
+        from aiostream_mr.output.file import FileOutput
 
-        with scratch.errors():
-            side_root = scratch.new_path()
-        return RemoteOutput(
-            os.fspath(job.output), scratch.watchdog.name, side_root, style
-        ).claimed()
+        return FileOutput(job, style).staged(scratch.watchdog)
+    if style.by_value:
+        from aiostream_mr.output.partitioned import PartitionedFolder
+
+        return PartitionedFolder(job, style).staged(scratch.watchdog)
     from aiostream_mr.output.folder import FolderOutput
 
     return FolderOutput(job, style).staged(scratch.watchdog)
+
+
+def remote_output(url: str, job_name: str, scratch: Scratch, style: PartStyle) -> "RemoteOutput":
+    from aiostream_mr.output.remote import RemoteOutput
+    from aiostream_mr.output.remote_file import RemoteFile
+    from aiostream_mr.output.remote_partitioned import PartitionedRemote
+
+    with scratch.errors():
+        side_root = scratch.new_path()
+    if style.by_value:
+        return PartitionedRemote(url, scratch, side_root, style)
+    return (RemoteFile if style.is_file else RemoteOutput)(url, job_name, side_root, style)

@@ -42,9 +42,9 @@ def mark_success(folder: str) -> None:
 class Overwrite:
     """Each method raises OutputError rather than let something else be lost."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, is_file: bool) -> None:
         assert job.output is not None
-        self._name = os.fspath(job.output)
+        self._name, self._is_file = os.fspath(job.output), is_file
         self._path = os.path.realpath(job.resolve(job.output))
         self._outside: set[str] = set()
         patterns = [pattern for pattern in job.input_patterns if not is_remote(pattern)]
@@ -60,15 +60,15 @@ class Overwrite:
             paths = [file.path for file in inputs if not file.remote]
             self._protect("the input", paths)
 
-    def swap_in(self, folder: str) -> None:
-        """Put folder in the old output's place, and that in folder's."""
+    def swap_in(self, result: str) -> None:
+        """Put result in the old output's place. An old folder goes to result's."""
         self._check()
-        local.exchange(folder, self._path)
+        (os.replace if self._is_file else local.exchange)(result, self._path)
 
     def _protect(self, role: str, paths: list[str]) -> None:
         for path in paths:
             if self._holds(path):
-                raise self._refusal(f"it holds {role} {path}")
+                raise self._refusal(f"it {'is' if self._is_file else 'holds'} {role} {path}")
 
     def _holds(self, path: str) -> bool:
         """Tell whether path is in the output, or leads through a link that is."""
@@ -91,6 +91,8 @@ class Overwrite:
                 raise self._refusal(problem)
 
     def _problem(self) -> str | None:
+        if self._is_file:  # Nothing in a file can tell that a job wrote it.
+            return None if os.path.isfile(self._path) else "it is not a regular file"
         if not os.path.isdir(self._path):
             return "it is not a folder"
         mounts = [mount for mount, _ in machine.mounts() if _is_within(mount, self._path)]

@@ -51,7 +51,8 @@ class RemoteOutput(Output):
         self._renames = self._store.scheme in RENAMES_FOLDERS
         self._has_folders = not self._fs.async_impl  # On S3, making one could make a bucket.
         parent = f"{dirname(self._key).rstrip('/')}/."
-        self._stage = f"{parent if self._renames else f'{self._key}/{TEMPORARY}/'}{job_name}"
+        self._is_inside = not (self._renames or style.is_file)  # Whether the stage is.
+        self._stage = f"{f'{self._key}/{TEMPORARY}/' if self._is_inside else parent}{job_name}"
         self._parts: list[tuple[tuple[int, int], str]] = []
         self._accepted: set[str] = set()
         self._published: list[str] = []  # Until the commit is complete.
@@ -69,7 +70,7 @@ class RemoteOutput(Output):
             self._upload(f"{self._stage}/started", iter(()))
             yield self
         finally:
-            if self._renames or not self.is_published:
+            if not (self._is_inside and self.is_published):
                 self._clean_up()
 
     def require_reachable(self) -> None:
@@ -130,31 +131,43 @@ class RemoteOutput(Output):
         remove_tree(self.side_folder(attempt))  # What it uploaded goes with the stage.
 
     async def commit(self) -> list[str]:
-        return await offload(partial(self._commit, self._style.suffix, self._style.marks_success))
+        return await offload(self._commit)
 
-    def _commit(self, part_suffix: str, marks_success: bool) -> list[str]:
+    def _commit(self) -> list[str]:
+        marks_success = self._style.marks_success
         with self._errors():
-            staged = self._files_in(self._stage)
-            # Unless empty parts are kept, an attempt that wrote nothing has no file.
-            needed = {f"{attempt}/part" for _, attempt in self._parts if self._style.keeps_empty}
-            if not staged >= {"started", *needed}:
-                raise OutputError(f"the unfinished output {self.path} was removed as the job ran")
-            sources = {
-                part_name(number, len(self._parts), part_suffix): f"{attempt}/part"
-                for number, (_, attempt) in enumerate(sorted(self._parts))
-                if f"{attempt}/part" in staged
-            }
+            sources = self._name_parts(staged := self._staged_files())
             parts = [f"{self.path}/{name}" for name in sources]
-            for source in sorted(staged):
-                attempt, _, name = source.partition("/side/")
-                is_kept = name and attempt in self._accepted
-                if is_kept and sources.setdefault(name, source) != source:
+            for name, source in self._side_files(staged):
+                if sources.setdefault(name, source) != source:
                     raise side_file_clash(name)
             if marks_success:
                 sources.pop(SUCCESS, None)
             (self._rename_in if self._renames else self._copy_in)(sources, marks_success)
         self.is_published = True
         return parts
+
+    def _staged_files(self) -> set[str]:
+        staged = self._files_in(self._stage)
+        # Unless empty parts are kept, an attempt that wrote nothing has no file.
+        needed = {f"{attempt}/part" for _, attempt in self._parts if self._style.keeps_empty}
+        if not staged >= {"started", *needed}:
+            raise OutputError(f"the unfinished output {self.path} was removed as the job ran")
+        return staged
+
+    def _name_parts(self, staged: set[str]) -> dict[str, str]:
+        """Return where each part is in the stage, by its name in the output."""
+        return {
+            part_name(number, len(self._parts), self._style.suffix): f"{attempt}/part"
+            for number, (_, attempt) in enumerate(sorted(self._parts))
+            if f"{attempt}/part" in staged
+        }
+
+    def _side_files(self, staged: set[str]) -> Iterator[tuple[str, str]]:
+        for source in sorted(staged):
+            attempt, _, name = source.partition("/side/")
+            if name and attempt in self._accepted:
+                yield name, source
 
     def _rename_in(self, sources: dict[str, str], marks_success: bool) -> None:
         result = f"{self._stage}/result"
@@ -169,6 +182,9 @@ class RemoteOutput(Output):
             raise RemoteError("a rename failed")
         if marks_success:
             self._upload(f"{result}/{SUCCESS}", iter(()))
+        self._move_in(result)
+
+    def _move_in(self, result: str) -> None:
         self.require_absent()
         self._call(self._fs.mv, result, self._key)
         if self._store.info(result) is not None:
@@ -206,24 +222,25 @@ class RemoteOutput(Output):
         def is_ours(key: str) -> bool:
             return key.startswith(f"{self._stage}/") or key in self._published
 
-        with suppress(RemoteError):
-            self._store.abort_uploads(self._key, is_ours)  # Those that no task could abort.
+        with suppress(RemoteError):  # Abort the uploads that no task could.
+            is_file = self._style.is_file
+            self._store.abort_uploads(dirname(self._key) if is_file else self._key, is_ours)
         in_parallel(remove, self._published[::-1])
         with suppress(RemoteError):
             self._remove_stage()
-            if self._has_folders and not self._renames:
+            if self._has_folders and self._is_inside:
                 self._call(self._fs.rmdir, self._key)
 
     def _remove_stage(self) -> None:
         if self._store.info(self._stage) is not None:
             self._call(self._fs.rm, self._stage, recursive=True)
-        if self._has_folders and not self._renames:
+        if self._has_folders and self._is_inside:
             with suppress(RemoteError):
                 self._call(self._fs.rmdir, dirname(self._stage))
 
     def _exists(self) -> OutputError:
         return OutputError(
-            f"Output directory {self.path} already exists; remove it, or choose another"
+            f"Output {self._style.noun} {self.path} already exists; remove it, or choose another"
         )
 
     @contextmanager

@@ -41,7 +41,7 @@ class Stdout(Sink):
             if self._may_block:
                 self._unwritten = bytes(data_of(block))  # The thread may outlive the block.
             else:
-                write_all(data_of(block))
+                write_stdout(data_of(block))
             return not self._unwritten
 
     async def drain(self) -> None:
@@ -55,7 +55,7 @@ class Stdout(Sink):
                 await _write_in_thread(data)
 
 
-def write_all(data: bytes | memoryview) -> None:
+def write_stdout(data: bytes | memoryview) -> None:
     rest = memoryview(data)
     while rest:
         try:
@@ -74,7 +74,7 @@ async def _write_in_thread(data: bytes) -> None:
 
     def write() -> None:
         try:
-            write_all(data)
+            write_stdout(data)
             written.set_result(None)
         except OSError as error:
             written.set_exception(error)

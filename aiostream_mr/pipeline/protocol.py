@@ -16,6 +16,7 @@ from aiostream_mr.formats.lines import coalesced
 from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.pieces import Split, Stream
 from aiostream_mr.job import Job
+from aiostream_mr.output.base import PartStyle
 from aiostream_mr.pipeline.files import described
 from aiostream_mr.pipeline.inputs import line_end, plan_step, read_pieces
 from aiostream_mr.pipeline.orders import LF_TO_NUL, NUL_TO_LF, ordering_of, translated
@@ -47,9 +48,12 @@ def _text_of(tools: Sequence["Linewise"]) -> str:
 
 class StepProtocol(RecordProtocol):
     reporter_prefix = b"\0"  # What a tool prints is no report.
+    part_style = PartStyle(marks_success=False, is_durable=False)
 
     def __init__(self, step: Step, job: Job, workspace: Workspace) -> None:
         self._step, self._job, self._workspace = step, job, workspace
+        if step.writes_file:
+            self.part_style = PartStyle(one_file="always")
         self.ordering = ordering_of(step, step.sorting) if step.sorting else PlainOrdering()
         self._mappers, self._reducers = self._commands(step.mappers), self._commands(step.reducers)
         self._ends_in_nul, self._last_item = line_end(step) != b"\n", 0

@@ -26,6 +26,7 @@ class Step(NamedTuple):
     shows_counts: bool = False
     limit: int | None = None
     reducers: tuple["Linewise", ...] = ()
+    writes_file: bool = False  # Any other output that it is given is for the next step.
     may_restart: bool = False  # Whether the pipeline can be run again if this raises Inexact.
 
 

@@ -9,8 +9,9 @@ import threading
 from contextlib import suppress
 from typing import Any, TypeAlias
 
-from aiostream_mr.blocks import BLOCK_BYTES, Blocks
+from aiostream_mr.blocks import BLOCK_BYTES, MIB, Blocks
 from aiostream_mr.errors import Stopped
+from aiostream_mr.flow.descriptors import Descriptor
 
 AnyPath: TypeAlias = str | os.PathLike[str]
 
@@ -18,6 +19,8 @@ _AT_FDCWD = -100
 _NO_REPLACE = 4 if sys.platform == "darwin" else 1
 _EXCHANGE = 2
 _SYNC_FILE_RANGE_WRITE = 2
+_MOST_SINGLE_SYNCS = 256
+_COPY_BYTES = 16 * MIB
 _UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP)
 
 
@@ -28,6 +31,26 @@ def read_blocks(path: AnyPath, stop: threading.Event | None = None) -> Blocks:
             if stop and stop.is_set():
                 raise Stopped
             yield buffer[:count]
+
+
+def write_all(descriptor: int, block: memoryview) -> None:
+    while block:
+        block = block[os.write(descriptor, block) :]
+
+
+def move_to_end(path: str, descriptor: int, skipped: int = 0) -> None:
+    """Add a file, less its first bytes, to the end of an open one. Then delete it."""
+    end = os.lseek(descriptor, 0, os.SEEK_END)
+    with open(path, "rb", buffering=0) as file:
+        file.seek(skipped)
+        with suppress(AttributeError, OSError):  # Plain writes take over, or meet the same error.
+            while count := os.copy_file_range(file.fileno(), descriptor, _COPY_BYTES):
+                if count == _COPY_BYTES:
+                    start_writeback(descriptor, end, count)
+                end += count
+        while block := file.read(BLOCK_BYTES):
+            write_all(descriptor, memoryview(block))
+    os.unlink(path)
 
 
 def rename_new(source: AnyPath, target: AnyPath) -> None:
@@ -80,6 +103,23 @@ def sync_folder(path: AnyPath) -> None:
         sync_file(descriptor)
     finally:
         os.close(descriptor)
+
+
+def sync_tree(path: str, files: int) -> None:
+    """With many files, syncing their whole filesystem once is far quicker than syncing each."""
+    import ctypes
+
+    if files > _MOST_SINGLE_SYNCS and (call := _from_libc("syncfs")):
+        with Descriptor(os.open(path, os.O_RDONLY)) as opened:
+            if not call(opened.number):
+                return
+            if (code := ctypes.get_errno()) not in _UNSUPPORTED:
+                raise OSError(code, os.strerror(code))
+    for folder, _, names in os.walk(path):
+        for name in names:
+            with open(os.path.join(folder, name), "rb") as file:
+                sync_file(file.fileno())
+        sync_folder(folder)
 
 
 def start_writeback(descriptor: int, offset: int, length: int) -> None:

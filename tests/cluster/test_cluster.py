@@ -69,6 +69,12 @@ def make_input():
     write("in/b.gz", gzip.compress(b"k1\t5\r\nz\t1"))
 
 
+def test_the_output_may_be_one_file(cluster):
+    make_input()
+    aiomr("run", "in", "--reducers=3", "-o", "out.gz", "--cluster", cluster.address)
+    assert gzip.decompress(Path("out.gz").read_bytes()) == aiomr("run", "in").stdout
+
+
 def counters_in(log):
     return sorted(re.findall(r"(?:g\.|\t\t)((?:map|reduce|Map input records)=\d+)", log))
 

@@ -148,6 +148,14 @@ def test_split_and_compressed_inputs_reach_an_output_marked_last(s3, proxy):
     assert len(s3.keys()) == 3
 
 
+@pytest.mark.parametrize("reducers", [1, 2])
+def test_an_output_named_like_a_file_is_one_object(s3, reducers):
+    words = "run", "-o", f"{s3.url}/out.gz", "--reducers", reducers
+    aiomr(*words, stdin=text(LINES))
+    assert s3.keys("") == ["out.gz"]
+    assert gzip.decompress(s3.get("out.gz")) == in_order(LINES)
+
+
 def test_globs_and_subfolders_follow_the_local_rules(s3):
     for key in ("in/a1", "in/sub/a2", "in/_temporary/a3", "in/b"):
         s3.put(key, key.encode())

@@ -13,6 +13,7 @@ COMMANDS = {
 EXAMPLES = """\
 examples:
   cat book.txt | aiomr run --mapper "tr -s ' ' '\\n'" --reducer 'uniq -c'
+  aiomr run a.tsv b.tsv -m 'cut -f2' -r 'uniq -c' -o counts.txt.gz
   aiomr run --input 'logs/*.gz' --mapper map.py --reducer reduce.py --reducers auto --output out
 """
 FAILED, BAD_USAGE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141

@@ -65,7 +65,8 @@ def _sort(command: SortCommand) -> int:
         files[first:] = [file_on_stdin() or "-", *(name for name in files[first:] if name != "-")]
     if "o" in options:
         settings |= _output(options["o"])
-    launch(run(job_for(Step(joins_files=False, sorting=command.sorting), inputs=files, **settings)))
+    step = Step(joins_files=False, sorting=command.sorting, writes_file="output" in settings)
+    launch(run(job_for(step, inputs=files, **settings)))
     return 0
 
 

@@ -68,10 +68,11 @@ class KeptSteps:
             return
         self._token, name = os.urandom(16).hex(), f"step-{number}"
         is_sound = all(fingerprint.still_holds() for fingerprint in self._watched)
+        real = os.path.realpath(folder)  # If the output is one file, its part is ".".
         facts = {
             "key": self._key if is_sound else None,
             "token": self._token,
-            "parts": {part.name: stamp(part) for part in result.parts},
+            "parts": {os.path.relpath(part, real): stamp(part) for part in result.parts},
             "folder": stamp(folder),
             "counts": {count: getattr(result, count) for count in COUNTS},
         }
@@ -99,6 +100,8 @@ class KeptSteps:
         inputs = [(file.path, stamps.get(Path(file.path)) or input_version(file)) for file in files]
         self._watched = [*phases, Fingerprint(digest(inputs), set(), stamps)]
         settings = job.split_bytes, job.pack_files, job.skip_bad_records, job.skip_bad_files
-        self._key = digest(self._token, settings, [each.digest for each in self._watched])
+        self._key = digest(
+            self._token, settings, job.partition_by, [each.digest for each in self._watched]
+        )
         if any(file.size is None for file in files):  # Nothing tells what a pipe will bring.
             self._key = None

@@ -41,7 +41,7 @@ class S3Store(Store):
 
     def abort_uploads(self, folder: str, is_ours: Callable[[str], bool]) -> None:
         bucket, _, prefix = folder.partition("/")
-        found = self._ask("list_multipart_uploads", Bucket=bucket, Prefix=f"{prefix}/")
+        found = self._ask("list_multipart_uploads", Bucket=bucket, Prefix=prefix and f"{prefix}/")
         for upload in found.get("Uploads", []):
             if is_ours(key := f"{bucket}/{upload['Key']}"):
                 self._ask("abort_multipart_upload", **_address(key), UploadId=upload["UploadId"])
