@@ -35,8 +35,8 @@ class PartStyle(NamedTuple):
     suffix: str = ""
     keeps_empty: bool = True
     marks_success: bool = True
-    is_durable: bool = True  # Otherwise the parts are scratch, which need never reach the disk.
     encoder_bytes: int = 0  # The memory that compressing one part takes.
+    is_durable: bool = True  # Otherwise the parts are scratch, which need never reach the disk.
     one_file: OneFile = "never"
     by_value: ByValue | None = None
     # Those two take plain parts, and compress them with this.
