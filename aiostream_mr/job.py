@@ -66,6 +66,7 @@ class Job:
     record_start: str | bytes | None = None
     record_lines: int | None = None
     encoding: str | None = None
+    output_format: str = "text"
     compress: str | None = None
     partition_by: int | None = None
 
@@ -86,6 +87,8 @@ class Job:
     skip_bad_records: int = 0
     skip_bad_files: int = 0
     resume: bool = False
+    cache: AnyPath | None = None
+    depends: Sequence[AnyPath] | None = None
     overwrite: bool = False
     replay: str | None = None  # A TaskFailed's `replay`, to run that task alone, to stdout.
 
