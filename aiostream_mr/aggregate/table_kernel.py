@@ -1,7 +1,7 @@
 """Folds a map task's lines into a hash table, and writes that out as partial results.
 
 An entry of the table is its key's length, its count, three words for each column that needs them,
-and the key. A slot is the top of an entry's hash over the entry's first word.
+and the key. Entries grow from the front of one buffer, and texts from its back. A slot is the top of an entry's hash over the entry's first word.
 """
 
 from array import array
@@ -98,8 +98,9 @@ class Table:
     slot_bits: Size
     entries: Bytes
     words: I64s
-    capacity: Size  # This and `used` are in words.
+    capacity: Size  # This and the next two are in words.
     used: Size
+    texts_start: Size
     keys: Size
     # The block that is being taken, and the lines of it that are being looked up
     lines: Kept
@@ -114,7 +115,7 @@ class Table:
     position: Kept
     place: object
     flushes: Size
-    next_slot: Size
+    next_entry: Size
 
     def __init__(
         self,
@@ -153,6 +154,7 @@ class Table:
 
     def make_entries(self, capacity: Size) -> None:
         self.entries, self.capacity = self.new("entries", 8 * capacity + PADDING), capacity
+        self.texts_start = capacity
         self.words = i64s_at(self.entries, 0, capacity)
 
     def make_slots(self) -> None:
@@ -161,11 +163,16 @@ class Table:
 
     def empty(self) -> None:
         self.make_slots()
-        self.used, self.keys, self.next_slot = 1, 0, -1  # An empty slot is 0, so no entry is there.
+        self.texts_start = self.capacity
+        self.used, self.keys, self.next_entry = (
+            1,
+            0,
+            -1,
+        )  # An empty slot is 0, so no entry is there.
 
     def step(self, block: memoryview, at: Size, buffer: memoryview) -> tuple[int, int]:
         """Take whole lines."""
-        if self.next_slot >= 0:
+        if self.next_entry >= 0:
             return at, self.flush(block, 0, buffer)[1]
         if not at:
             self.lines.reserve(len(block) + PADDING)
@@ -190,7 +197,7 @@ class Table:
             text = bytes(block[self.bad_start : self.next_mark(self.lines.data, self.bad_start)])
             raise BadLine(line, self.bad_field, text if reason == BAD_NUMBER else None)
         if reason == TABLE_FULL:
-            self.next_slot = 0
+            self.next_entry = 0
             if not self.to:
                 return self.step(block, self.at, buffer)
         return self.at, self.to
@@ -202,21 +209,17 @@ class Table:
             self.position.keep(bytes_of(text), 0, POSITION_TEXT)
         out: Bytes = bytes_of(buffer)
         limit: Size = len(buffer)
-        slots: Size = 1 << self.slot_bits
-        slot: Size = max(0, self.next_slot)
+        entry: Size = max(1, self.next_entry)
         to: Size = 0
         with cython.nogil:
-            while slot < slots:
-                prefetch(self.entries, 8 * self.entry_in(min(slot + 32, slots - 1)))
-                prefetch(self.entries, 8 * self.entry_in(min(slot + 32, slots - 1)) + 64)
-                if self.slots[slot]:
-                    end: Size = self.put_partial(out, to, limit, self.entry_in(slot))
-                    if end < 0:
-                        break
-                    to = end
-                slot += 1
-        self.next_slot = slot
-        if slot < slots:
+            while entry < self.used:
+                end: Size = self.put_partial(out, to, limit, entry)
+                if end < 0:
+                    break
+                to = end
+                entry += self.state_words + (self.words[entry + KEY_LENGTH] + 7) // 8
+        self.next_entry = entry
+        if entry < self.used:
             return at, to
         self.flushes += 1
         self.empty()
@@ -316,7 +319,7 @@ class Table:
             return MISSING_FIELD
         if self.to + self.columns * 2 * (end - start + 2) + PADDING > limit:
             return NO_OUTPUT_ROOM
-        if self.used + self.state_words * (2 + (end - start) // 8) > self.capacity:
+        if self.used + self.state_words * (2 + (end - start) // 8) + 4 > self.texts_start:
             return TABLE_FULL
         entry: Size = self.entry_for(data, start, key_end - start, self.hashes[number])
         self.words[entry + LINE_COUNT] += 1
@@ -391,9 +394,9 @@ class Table:
     @cython.nogil
     def keep_text(self, state: Size, data: Bytes, start: Size, length: Size) -> cython.void:
         if length > self.words[state + TEXT_ROOM]:
-            self.words[state + TEXT_START] = 8 * self.used
+            self.texts_start -= (length + 7) // 8
+            self.words[state + TEXT_START] = 8 * self.texts_start
             self.words[state + TEXT_ROOM] = (length + 7) // 8 * 8
-            self.used += (length + 7) // 8
         self.words[state + TEXT_LENGTH] = length
         copy(self.entries, self.words[state + TEXT_START], data, start, length)
 

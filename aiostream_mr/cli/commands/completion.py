@@ -4,7 +4,7 @@ import argparse
 
 import shtab
 
-from aiostream_mr.cli.commands import COMMANDS, run
+from aiostream_mr.cli.commands import COMMANDS, run, sh
 from aiostream_mr.errors import SettingsError
 from aiostream_mr.hadoop.options import MOST_VALUES
 
@@ -24,6 +24,9 @@ def _parser() -> argparse.ArgumentParser:
     run_flags = {flag: action.nargs != 0 for flag, action in own.items()}
     hadoop = {name if name in own else f"-{name}": most > 0 for name, most in MOST_VALUES.items()}
     flags = {"run": run_flags, "streaming": hadoop, "check": {**run_flags, "--sample": True}}
+    flags["sh"] = {
+        a.option_strings[-1]: a.nargs != 0 for a in sh.parser()._actions if a.option_strings
+    }
     parser = argparse.ArgumentParser("aiomr")
     parser.add_argument("--version", action="store_true")
     commands = parser.add_subparsers()
