@@ -1,7 +1,8 @@
 """Folds a map task's lines into a hash table, and writes that out as partial results.
 
 An entry of the table is its key's length, its count, three words for each column that needs them,
-and the key. Entries grow from the front of one buffer, and texts from its back. A slot is the top of an entry's hash over the entry's first word.
+and the key. Entries grow from the front of one buffer, and texts from its back. A slot is the
+top of an entry's hash over the entry's first word.
 """
 
 from array import array

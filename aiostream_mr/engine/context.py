@@ -76,7 +76,10 @@ async def open_context(
         with (
             Watchdog(f"aiomr-{job_id}{suffix}") as watchdog,
             closing(Scratch(job.tmp_path, watchdog, events.notice)) as scratch,
-            closing(RunStore(budget, scratch.new_spill_path)) as store,
+            # Kept runs are links to plain spills.
+            closing(
+                RunStore(budget, scratch.new_spill_path, not (job.resume or job.cache))
+            ) as store,
         ):
             remove_abandoned(scratch.parent)
             inherited = inherited_variables()

@@ -1,21 +1,28 @@
 """Cuts the map output into the ranges of keys that the reducers get."""
 
+import asyncio
+import threading
 from collections.abc import Awaitable, Callable
 from functools import partial
 from itertools import pairwise
 from typing import TypeAlias
 
-from aiostream_mr.blocks import MIB
+from aiostream_mr import machine
+from aiostream_mr.blocks import KIB, MIB
 from aiostream_mr.engine.context import JobContext
 from aiostream_mr.engine.task import TaskSpec
 from aiostream_mr.engine.variables import REDUCES_VARIABLE
 from aiostream_mr.events import FINDINGS, KeyShare, Partitioned, Task
-from aiostream_mr.flow.steps import offload_waiting
+from aiostream_mr.flow.steps import offload, offload_waiting, task_group
+from aiostream_mr.shuffle.merge import Merge
 from aiostream_mr.shuffle.partition import MapOutput, Runs, choose_cuts, largest_keys
 from aiostream_mr.shuffle.runs import Run
 
 # With `--reducers auto`, less work than this is not worth another process.
 AUTO_PARTITION_WORK = 8 * MIB
+MOST_HELD_PARTS = 256
+# With so many slices this small, handling them would cost more than a merge of all the runs.
+MANY_SLICES, SLIVER_BYTES = 8192, 32 * KIB
 
 # The last argument is the keys to cut at, or None to choose them.
 Partitioner: TypeAlias = Callable[
@@ -26,8 +33,34 @@ Partitioner: TypeAlias = Callable[
 async def partition_runs(
     context: JobContext, runs: list[Run], cuts: list[bytes] | None
 ) -> list[TaskSpec]:
+    runs = await _few_enough(context, runs)
     output = Runs(runs, context.protocol.ordering, context.protocol.key_of)
     return await partition_output(context, output, cuts)
+
+
+async def _few_enough(context: JobContext, runs: list[Run]) -> list[Run]:
+    """Merge runs first if each reducer would get only a sliver of each."""
+    budget, reducers, stop = context.budget, context.job.reducers, threading.Event()
+    partitions = budget.workers if reducers == "auto" else reducers
+    size, slices = sum(run.size for run in runs), len(runs) * partitions
+    if slices < MANY_SLICES or size > slices * SLIVER_BYTES:
+        return runs
+    cores = min(budget.workers, machine.usable_cores())
+    if (groups := max(cores, size // (partitions * 16 * SLIVER_BYTES))) > len(runs) // 4:
+        return runs
+    merge, room = (
+        Merge(context.store, budget.slot_bytes * (budget.workers // cores), stop),
+        asyncio.Semaphore(cores),
+    )
+
+    async def merged(group: list[Run]) -> Run:
+        async with room:
+            with context.scratch.errors():
+                return await offload(partial(merge.combined, group), stop.set)
+
+    async with task_group() as tasks:
+        merges = [tasks.create_task(merged(runs[first::groups])) for first in range(groups)]
+    return [each.result() for each in merges]
 
 
 async def partition_output(
@@ -63,10 +96,14 @@ async def partition_output(
 def _choose_cuts(context: JobContext, output: MapOutput) -> list[bytes]:
     if (cuts := output.ordering.fixed_cuts()) is not None:
         return cuts
-    reducers = context.job.reducers
-    parts_are_joined = context.output.is_ordered or context.protocol.part_style.is_file
-    is_unseen = context.protocol.may_add_reducers and parts_are_joined
-    if reducers != "auto" and not (reducers == 1 and is_unseen):
+    reducers, protocol, slots = context.job.reducers, context.protocol, context.slots.count
+    parts_are_joined = context.output.is_ordered or protocol.part_style.is_file
+    if reducers != "auto" and not (
+        reducers == 1 and protocol.may_add_reducers and parts_are_joined
+    ):
         return choose_cuts(output, reducers, exact=True)
-    worthwhile = 1 + output.work // AUTO_PARTITION_WORK
-    return choose_cuts(output, min(context.slots.count, worthwhile), exact=False)
+    count = min(slots, 1 + output.work // AUTO_PARTITION_WORK)
+    if count > 1 and (held_bytes := protocol.part_style.held_bytes):
+        # Parts that can wait for their turn in memory need no scratch file.
+        count = max(count, min(output.work // held_bytes, MOST_HELD_PARTS))
+    return choose_cuts(output, count, exact=False)

@@ -33,7 +33,7 @@ def load_of(item: Split | Stream) -> Load:
     if isinstance(item, Stream):
         size = decoded_bytes(item.file)
     else:
-        size = sum(piece.length or decoded_bytes(piece.file) for piece in item.pieces)
+        size = sum(decoded_bytes(piece.file, piece.length) for piece in item.pieces)
     return Load(size + 1, size)
 
 

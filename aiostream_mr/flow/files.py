@@ -1,39 +1,14 @@
 """Small file work for coroutines: aiofiles, on our pool rather than the host's executor."""
 
 import os
-from collections.abc import Callable, Iterable
-from concurrent.futures import Executor, Future
-from typing import ParamSpec, TypeVar
+from collections.abc import Iterable
 
 import aiofiles
 import aiofiles.os
 
+from aiostream_mr.flow.executor import EXECUTOR
 from aiostream_mr.flow.pool import POOL
 from aiostream_mr.flow.steps import in_own_task
-
-P = ParamSpec("P")
-T = TypeVar("T")
-
-
-class _PoolExecutor(Executor):
-    """For use while a job holds the pool."""
-
-    def submit(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
-        future: Future[T] = Future()
-
-        def step() -> None:
-            try:
-                future.set_result(work(*args, **kwargs))
-            except BaseException as error:
-                future.set_exception(error)
-
-        future.set_running_or_notify_cancel()
-        with POOL as pool:
-            pool.start(step)
-        return future
-
-
-EXECUTOR = _PoolExecutor()
 
 
 async def read_file(path: str | os.PathLike[str]) -> bytes:

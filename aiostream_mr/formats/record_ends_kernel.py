@@ -14,6 +14,16 @@ FOLDED_LF: Final = 14
 FOLDED_FOLD: Final = 15
 
 
+def copy_into(buffer: memoryview, at: Size, block: memoryview) -> int:
+    """Do `buffer[at:] = block` without the GIL, and return where that ends. It must fit."""
+    target: Bytes = bytes_of(buffer)
+    source: Bytes = bytes_of(block)
+    size: Size = len(block)
+    with cython.nogil:
+        copy(target, at, source, 0, size)
+    return at + size
+
+
 def contains(block: memoryview, byte: cython.int) -> bool:
     data: Bytes = bytes_of(block)
     size: Size = len(block)

@@ -47,10 +47,10 @@ def is_plain(file: InputFile) -> bool:
     return file.packing == "" and not file.member
 
 
-def decoded_bytes(file: InputFile) -> int:
-    """Estimate how many bytes a mapper will get."""
+def decoded_bytes(file: InputFile, length: int | None = None) -> int:
+    """Estimate how many bytes a mapper will get from a file, or from so many of its bytes."""
     is_packed = codec_for(file.path) if file.packing is None else file.packing not in ("", TAR)
-    return (file.size or 0) * (COMPRESSION_RATIO if is_packed else 1)
+    return (length or file.size or 0) * (COMPRESSION_RATIO if is_packed else 1)
 
 
 def in_threads(work: Callable[[InputFile], T], files: Sequence[InputFile], count: int) -> list[T]:

@@ -3,8 +3,12 @@
 import codecs
 import re
 import threading
+from collections.abc import Callable
+from functools import partial
 from itertools import chain
+from typing import NamedTuple
 
+from aiostream_mr import machine
 from aiostream_mr.blocks import KIB, Blocks, Feed, data_of, in_memory, part_of
 from aiostream_mr.errors import InputError, Stopped
 from aiostream_mr.formats.codecs.registry import CODECS, Codec, CodecError, codec_for
@@ -27,6 +31,7 @@ from aiostream_mr.input.options import ReadOptions
 from aiostream_mr.storage.files import InputFile
 
 SAMPLE_BYTES = 64 * KIB  # How much text a layout is judged from, at least.
+MOST_DECODERS = 16  # More would only wait for the one thread that cuts their output.
 MOST_LAYERS = 4  # Of compression, one inside another.
 # Web archives, Redis's protocol, and messages with HTTP's headers.
 _STATES_LENGTHS = rb"(?im)\A(WARC/\d|filedesc://|\*\d+\r\n\$\d+\r\n)|^Content-Length: *\d+\r$"
@@ -47,12 +52,32 @@ def peek(feed: Feed) -> tuple[bytes, Feed]:
     return head, part_of(memoryview(head), 0)
 
 
-def decoded(raw: Feed, name: str, codec: Codec | None, stop: threading.Event) -> Feed:
+class Whole(NamedTuple):
+    """The file of which a feed has all the bytes, and how many threads may decode it."""
+
+    file: InputFile
+    threads: int = 1
+
+
+def _decoder(codec: Codec, whole: Whole | None) -> Callable[[Blocks], Blocks]:
+    if not whole or codec.name != "bzip2" or (whole.file.size or 0) < SAMPLE_BYTES:
+        return codec.decode
+    if whole.file.remote or whole.file.member:
+        return codec.decode
+    from aiostream_mr.formats.codecs.bzip2_file import decode_bzip2_file
+
+    threads = min(whole.threads, machine.usable_cores(), MOST_DECODERS)
+    return partial(decode_bzip2_file, whole.file.path, threads)
+
+
+def decoded(
+    raw: Feed, name: str, codec: Codec | None, stop: threading.Event, whole: Whole | None = None
+) -> Feed:
     if codec is None:
         yield from raw
         return
     try:
-        for block in codec.decode(in_memory(raw)):
+        for block in _decoder(codec, whole)(in_memory(raw)):
             if stop.is_set():
                 raise Stopped
             yield block
@@ -60,19 +85,21 @@ def decoded(raw: Feed, name: str, codec: Codec | None, stop: threading.Event) ->
         raise InputError(name, error.problem, error.offset) from None
 
 
-def unpacked(raw: Feed, name: str, stop: threading.Event) -> tuple[str, Feed]:
+def unpacked(
+    raw: Feed, name: str, stop: threading.Event, whole: Whole | None = None
+) -> tuple[str, Feed]:
     """Take off the compression that the bytes show. Also return the kind of archive inside."""
     for layer in range(MOST_LAYERS + 1):
         head, raw = peek(raw)
         packing = packing_of(head, "" if layer else name)
         if packing not in CODECS:
             return TAR if is_empty_tar(head, name) else packing, raw
-        raw = decoded(raw, name, CODECS[packing], stop)
+        raw = decoded(raw, name, CODECS[packing], stop, None if layer else whole)
     raise InputError(name, f"is compressed more than {MOST_LAYERS} times over")
 
 
-def decompressed(raw: Feed, name: str, stop: threading.Event) -> Feed:
-    archive, feed = unpacked(raw, name, stop)
+def decompressed(raw: Feed, name: str, stop: threading.Event, whole: Whole | None = None) -> Feed:
+    archive, feed = unpacked(raw, name, stop, whole)
     if archive:
         raise InputError(name, f"holds a {archive} archive; put .{archive} in its name")
     yield from feed
@@ -82,7 +109,7 @@ def decoded_by_name(raw: Feed, file: InputFile, stop: threading.Event) -> Feed:
     """Hadoop goes by the suffix alone. A pipe has none, so there the bytes decide."""
     if file.size is None and not codec_for(file.path):
         return decompressed(raw, file.name, stop)
-    return decoded(raw, file.name, codec_for(file.path), stop)
+    return decoded(raw, file.name, codec_for(file.path), stop, Whole(file))
 
 
 def offset_note(file: InputFile) -> str:

@@ -22,6 +22,9 @@ class Piece(NamedTuple):
     length: int | None = None  # None is the whole file.
     header: Header = Header()
     spool: "Spool | None" = None  # Holds the records of a chunk, whose start is in decoded bytes.
+    # For whole members of a compressed file: how many of their decoded bytes end a record of the
+    # piece before, and how many of the next member's end a record of this one.
+    overlaps: tuple[int, int] | None = None
 
 
 class Split(NamedTuple):

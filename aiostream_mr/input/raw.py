@@ -1,4 +1,7 @@
-"""A piece's bytes as they are stored: in a file, in a zip archive or in a spool."""
+"""A piece's bytes as they are stored: in a file, in a zip archive or in a spool.
+
+Only a range of a compressed file's members comes decoded, since it starts inside the first.
+"""
 
 import threading
 from collections.abc import Generator
@@ -12,6 +15,10 @@ from aiostream_mr.storage.reading import read_file
 def read_raw(piece: Piece, stop: threading.Event) -> Generator[memoryview | FileBlock, None, None]:
     if piece.spool:
         return piece.spool.read(stop)
+    if piece.overlaps:
+        from aiostream_mr.input.member_ranges import read_members
+
+        return read_members(piece, stop)
     if piece.file.member:
         from aiostream_mr.input.archives import read_member
 

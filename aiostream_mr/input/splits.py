@@ -18,7 +18,7 @@ from aiostream_mr.input.contents import (
     is_archive,
     is_plain,
 )
-from aiostream_mr.input.decoding import states_lengths
+from aiostream_mr.input.decoding import SAMPLE_BYTES, states_lengths
 from aiostream_mr.input.formats.registry import input_format, options_for
 from aiostream_mr.input.headers import Header, Headers, later_header
 from aiostream_mr.input.options import ReadOptions, is_named_bson, without_metadata
@@ -90,7 +90,7 @@ class Planner:
             samples = self._samples_for_headers(some)
             for file, options in some:
                 size = sizing.fixed_bytes or (steady_size(file) if sizing.is_steady else None)
-                aim = aim_at(size, cuts, position, file.size or 0)
+                aim = aim_at(size, cuts, position, decoded_bytes(file))
                 settled = options_for(file, options)
                 plan += self._plan_file(file, settled, size, aim, samples.get(file))
                 position += decoded_bytes(file)
@@ -172,16 +172,25 @@ class Planner:
                 self._explained.add(layout.stays_whole)
                 self._planning.notice(why_whole(file.name, layout, options))
             return [Piece(file, header=header)]
-        if not is_plain(file) or options.encoding or states_lengths(sample):
+        if options.encoding or states_lengths(sample):
             return None
+        if not is_plain(file):
+            from aiostream_mr.input.cutting.members import cut_at_members
+
+            # Sizes that were asked for, or that must be steady, need all of it decoded.
+            is_free = self._sizing.split_bytes == "auto" and not self._sizing.is_steady
+            may_cut = is_free and options.has_lines and len(own_header) < SAMPLE_BYTES
+            found = cut_at_members(file, layout, aim, self._planning.stop) if may_cut else None
+            return found and _with_headers(found, header, options)
         if options.delimiter and not options.keeps_delimiter:
             starts: list[int] | None = cut_at_delimiters(
                 file, options.delimiter, aim, bool(own_header)
             )
         else:
             starts = cut_text(file, layout, own_header.count(b"\n"), aim, self._planning.stop)
-        if starts is None:
-            return None
-        first, *others = pieces_from(file, starts)
-        later = later_header(header, options)
-        return [first._replace(header=header), *(piece._replace(header=later) for piece in others)]
+        return None if starts is None else _with_headers(pieces_from(file, starts), header, options)
+
+
+def _with_headers(pieces: list[Piece], header: Header, options: ReadOptions) -> list[Piece]:
+    later = later_header(header, options)
+    return [piece._replace(header=later if piece.start else header) for piece in pieces]

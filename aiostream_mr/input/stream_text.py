@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterable
 from aiostream_mr.blocks import Feed
 from aiostream_mr.formats.codecs.registry import CODECS
 from aiostream_mr.input.contents import Planning
-from aiostream_mr.input.decoding import decoded, text_of, unpacked
+from aiostream_mr.input.decoding import Whole, decoded, text_of, unpacked
 from aiostream_mr.input.formats.registry import input_format, options_for
 from aiostream_mr.input.headers import Header, Headers
 from aiostream_mr.input.options import is_dump_metadata
@@ -18,11 +18,14 @@ def opened_files(
     stream: Stream, raw: Feed, planning: Planning
 ) -> Generator[tuple[Records, Split], None, None]:
     """Yield each file's records, and the split that their start belongs to."""
+    whole = Whole(stream.file, planning.workers)
     if stream.options.input_format == "raw":
-        raw = decoded(raw, stream.file.name, CODECS.get(stream.options.codec or ""), planning.stop)
+        raw = decoded(
+            raw, stream.file.name, CODECS.get(stream.options.codec or ""), planning.stop, whole
+        )
         yield TextRecords(raw), Split((Piece(stream.file),), stream.options)
         return
-    archive, feed = unpacked(raw, stream.file.name, planning.stop)
+    archive, feed = unpacked(raw, stream.file.name, planning.stop, whole)
     files: Iterable[tuple[InputFile, Feed]] = [(stream.file, feed)]
     if archive:
         from aiostream_mr.input.archives import Unpacker

@@ -5,7 +5,7 @@ from contextlib import closing
 
 from aiostream_mr.blocks import Feed
 from aiostream_mr.formats.lines import coalesced
-from aiostream_mr.input.decoding import decompressed, lf_ended, text_of
+from aiostream_mr.input.decoding import Whole, decompressed, lf_ended, text_of
 from aiostream_mr.input.options import ReadOptions
 from aiostream_mr.input.pieces import Piece, Split
 from aiostream_mr.input.raw import read_raw
@@ -36,7 +36,9 @@ def _piece_text(raw: Feed, piece: Piece, options: ReadOptions, stop: threading.E
     name = piece.file.name
     if piece.start:
         return lf_ended(raw, name, options)
-    return text_of(decompressed(raw, name, stop), name, options)
+    return text_of(
+        decompressed(raw, name, stop, None if piece.overlaps else Whole(piece.file)), name, options
+    )
 
 
 def sample_of(file: InputFile, options: ReadOptions, stop: threading.Event) -> bytes:

@@ -29,6 +29,8 @@ def part_style(
     style = PartStyle(codec.suffix, encoder_bytes=codec.encoder_bytes) if codec else PartStyle()
     if one_file == "by name" and (name := _file_name(job)):
         return _one_file(job, name, codec)
+    if job.output is None and not (codec or job.reducer or job.partition_by) and job.reducers != 0:
+        return in_small_parts(job)
     if not job.partition_by:
         return style
     budget = budget_for(job)
@@ -41,6 +43,14 @@ def part_style(
         compress=codec.encode_whole if codec else None,
         by_value=ByValue(job.partition_by, fields, header, batch_bytes, last_batch_bytes),
     )
+
+
+def in_small_parts(job: Job) -> PartStyle:
+    """For a sort's own output, which can be cut anywhere. Each task may have two parts waiting."""
+    held_bytes = min(budget_for(job).slot_bytes // 6, 12 * MIB)
+    if held_bytes < 2 * MIB:
+        return PartStyle()
+    return PartStyle(encoder_bytes=2 * held_bytes, held_bytes=held_bytes)
 
 
 def _file_name(job: Job) -> str | None:

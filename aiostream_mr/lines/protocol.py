@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from aiostream_mr.aggregate.aggregation import Aggregation
     from aiostream_mr.lines.function_stage import Function
 
+MANY_FILES = 64
+
 
 def is_csv_by_name(job: Job, files: Sequence[InputFile]) -> bool:
     """Tell whether a job sorts the rows of CSV files, though it has not named the format."""
@@ -64,12 +66,12 @@ class LineProtocol(RecordProtocol):
         }
         self.part_style = part_style(job, self.one_file, lambda: self._fields, self._shown_header)
         self._compress = None if self.part_style.compress else job.compress  # The output may do it.
+        self.may_add_reducers = job.reducer is None and not self._compress
         self.options = ReadOptions.of(job, workspace.folder)
         if job.aggregate is not None:
             from aiostream_mr.aggregate.aggregation import parse_columns
 
             parse_columns(job.aggregate)
-            self.may_add_reducers = job.reducer is None
         if job.header and job.mapper:
             from aiostream_mr.lines.header_echo import HeaderEchoes
 
@@ -128,7 +130,12 @@ class LineProtocol(RecordProtocol):
         # A shuffle goes by places in splits, which must not change with the number of workers.
         is_steady = job.resume or (job.shuffle and job.seed is not None)
         sizing = Sizing(job.split_bytes, job.pack_files, is_steady)
-        return Planner(sizing, self._headers, planning).plan(self._inputs(sizing, planning))
+        inputs = self._inputs(sizing, planning)
+        # No program can tell which files share a task.
+        is_unseen = not (job.mapper or job.combiner or job.header or job.reducers == 0 or is_steady)
+        if is_unseen and self.options.input_format == "text" and len(inputs) > MANY_FILES:
+            sizing = sizing._replace(packs=job.split_bytes == "auto" or job.pack_files)
+        return Planner(sizing, self._headers, planning).plan(inputs)
 
     def _inputs(self, sizing: Sizing, planning: Planning) -> list[tuple[InputFile, ReadOptions]]:
         job = self._job

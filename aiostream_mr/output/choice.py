@@ -22,7 +22,7 @@ def open_output(
     if job.output is None:
         if style.by_value:
             raise SettingsError("--partition-by writes folders, so it needs --output DIR")
-        return OrderedOutput(consumer, scratch, job.may_repeat_tasks)
+        return OrderedOutput(consumer, scratch, job.may_repeat_tasks, style.held_bytes)
     if job.has_remote_output:
         return remote_output(os.fspath(job.output), scratch.watchdog.name, scratch, style).claimed()
     if style.is_file:

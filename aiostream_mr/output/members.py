@@ -4,7 +4,7 @@ from collections import deque
 from concurrent.futures import Future
 
 from aiostream_mr.blocks import Blocks, Feed, in_memory
-from aiostream_mr.flow.files import EXECUTOR
+from aiostream_mr.flow.executor import EXECUTOR
 from aiostream_mr.flow.flow import Flow
 from aiostream_mr.flow.pool import waiting
 from aiostream_mr.formats.lines import at_most

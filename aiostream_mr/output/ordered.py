@@ -8,27 +8,37 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import BinaryIO, Self
 
-from aiostream_mr.blocks import Feed, FileBlock, data_of
+from aiostream_mr.blocks import BLOCK_BYTES, Feed, FileBlock, data_of
 from aiostream_mr.events import Task
 from aiostream_mr.flow.flow import Flow, Sink
 from aiostream_mr.flow.steps import offload
+from aiostream_mr.formats.lines import at_most
+from aiostream_mr.formats.record_ends_kernel import copy_into
 from aiostream_mr.output.base import Output
 from aiostream_mr.output.stdout import Stdout
+from aiostream_mr.shuffle.budget import allocate
 from aiostream_mr.storage.local import read_blocks
 from aiostream_mr.storage.scratch import Scratch
 
 
 class OrderedOutput(Output):
-    """The part whose turn it is flows straight through. The others wait in scratch files.
+    """The part whose turn it is flows straight through. The others wait in memory, as far as
+    `held_bytes` allows, and then in scratch files.
 
     With `holds_back`, every part waits until it is accepted, since it may yet be written again.
     """
 
     is_ordered = True
 
-    def __init__(self, consumer: Sink | None, scratch: Scratch, holds_back: bool) -> None:
+    def __init__(
+        self, consumer: Sink | None, scratch: Scratch, holds_back: bool, held_bytes: int = 0
+    ) -> None:
         self._consumer, self.scratch, self._holds_back = consumer, scratch, holds_back
         self._turn, self._turns = 0, defaultdict[int, asyncio.Event](asyncio.Event)
+        self._held_bytes, self._spare = held_bytes, list[memoryview]()
+        self._held: dict[
+            str, tuple[memoryview, int]
+        ] = {}  # A buffer, and how much of it is filled.
         self._waiting: dict[str, BinaryIO] = {}
         self._cleanup = ExitStack()
 
@@ -56,10 +66,27 @@ class OrderedOutput(Output):
 
     def keep(self, attempt: str, block: memoryview) -> None:
         if attempt not in self._waiting:
+            if len(block) <= self._held_bytes and self._hold(attempt, block):
+                return
             self._waiting[attempt] = open(self.scratch.new_path(), "xb")  # noqa: SIM115
         self._waiting[attempt].write(block)
 
+    def _hold(self, attempt: str, block: memoryview) -> bool:
+        if attempt not in self._held:
+            try:
+                self._held[attempt] = self._spare.pop(), 0
+            except IndexError:
+                self._held[attempt] = allocate(self._held_bytes), 0
+        buffer, filled = self._held[attempt]
+        if fits := filled + len(block) <= len(buffer):
+            self._held[attempt] = buffer, copy_into(buffer, filled, block)
+        return fits
+
     async def send_kept(self, attempt: str) -> None:
+        if held := self._held.pop(attempt, None):
+            blocks = at_most(BLOCK_BYTES, [held[0][: held[1]]])
+            await Flow.of(blocks, threading.Event()).into(self.consumer)
+            self._spare.append(held[0])
         if file := self._waiting.get(attempt):
             await offload(file.close)
             stop = threading.Event()
@@ -78,6 +105,7 @@ class OrderedOutput(Output):
         self._turns.pop(self._turn, asyncio.Event()).set()
 
     def reject(self, attempt: str) -> None:
+        self._held.pop(attempt, None)
         if file := self._waiting.pop(attempt, None):
             with suppress(OSError):
                 os.unlink(file.name)

@@ -9,7 +9,7 @@ from aiostream_mr.blocks import KIB, Feed, data_of
 from aiostream_mr.formats.codecs.registry import CODECS
 from aiostream_mr.formats.record_ends_kernel import contains
 from aiostream_mr.input.contents import decoded_bytes
-from aiostream_mr.input.decoding import decoded
+from aiostream_mr.input.decoding import Whole, decoded
 from aiostream_mr.input.options import ReadOptions
 from aiostream_mr.input.pieces import Piece, Split, Stream
 from aiostream_mr.input.raw import read_bytes, read_raw
@@ -20,7 +20,9 @@ from aiostream_mr.storage.files import InputFile
 GREP_BUFFER_BYTES = 100 * KIB
 
 
-def plan_step(step: Step, files: Sequence[InputFile], workers: int) -> list[Split | Stream]:
+def plan_step(
+    step: Step, files: Sequence[InputFile], workers: int, stop: threading.Event
+) -> list[Split | Stream]:
     sorting, options = step.sorting, ReadOptions("raw", codec=step.codec)
     only_merges, delimiter = sorting and sorting.only_merges, line_end(step)
     files = [file._replace(packing=step.codec or "") for file in files]
@@ -35,7 +37,11 @@ def plan_step(step: Step, files: Sequence[InputFile], workers: int) -> list[Spli
         elif size <= MIN_SPLIT_BYTES or only_merges or (step.codec and loads.take(size)):
             plan.append(Split((Piece(file),), options))
         elif step.codec:
-            plan.append(Stream(file, options))
+            from aiostream_mr.input.cutting.layout import Layout
+            from aiostream_mr.input.cutting.members import cut_at_members
+
+            pieces = cut_at_members(file, Layout(), aim_at(None, cuts, position, size), stop) or []
+            plan += [Split((piece,), options) for piece in pieces] or [Stream(file, options)]
         else:
             from aiostream_mr.input.cutting.cuts import cut_at_delimiters, pieces_from
 
@@ -54,7 +60,13 @@ def read_pieces(
 ) -> Feed:
     end, codec = line_end(step), CODECS[step.codec] if step.codec else None
     for number, piece in enumerate(split.pieces, 1):
-        feed = decoded(read_raw(piece, stop), piece.file.name, None if piece.spool else codec, stop)
+        feed = decoded(
+            read_raw(piece, stop),
+            piece.file.name,
+            None if piece.spool or piece.overlaps else codec,
+            stop,
+            Whole(piece.file),
+        )
         if any(tool.may_differ for tool in step.mappers):
             feed = _only_if_usual(feed, piece, is_first, not (step.sorting or codec or piece.spool))
         last = end

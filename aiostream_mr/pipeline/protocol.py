@@ -16,6 +16,7 @@ from aiostream_mr.formats.lines import coalesced
 from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.pieces import Split, Stream
 from aiostream_mr.job import Job
+from aiostream_mr.lines.parts import in_small_parts
 from aiostream_mr.output.base import PartStyle
 from aiostream_mr.pipeline.files import described
 from aiostream_mr.pipeline.inputs import line_end, plan_step, read_pieces
@@ -54,6 +55,8 @@ class StepProtocol(RecordProtocol):
         self._step, self._job, self._workspace = step, job, workspace
         if step.writes_file:
             self.part_style = PartStyle(one_file="always")
+        elif job.output is None and step.sorting and not step.reducers:
+            self.part_style = in_small_parts(job)
         self.ordering = ordering_of(step, step.sorting) if step.sorting else PlainOrdering()
         self._mappers, self._reducers = self._commands(step.mappers), self._commands(step.reducers)
         self._ends_in_nul, self._last_item = line_end(step) != b"\n", 0
@@ -71,7 +74,7 @@ class StepProtocol(RecordProtocol):
         return list(map(described, self._job.input_patterns))
 
     def plan(self, planning: Planning) -> list[Split | Stream]:
-        plan = plan_step(self._step, self.input_files(), planning.workers)
+        plan = plan_step(self._step, self.input_files(), planning.workers, planning.stop)
         self._last_item = len(plan) - 1
         return plan
 

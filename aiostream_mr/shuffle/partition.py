@@ -3,10 +3,12 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple, Protocol
 
+from aiostream_mr.machine import usable_cores
 from aiostream_mr.shuffle.ordering import HEAD_BYTES, Ordering
-from aiostream_mr.shuffle.runs import Run, Slice
+from aiostream_mr.shuffle.runs import FileRun, Run, Slice
 
 MIN_SAMPLES = 512
 SAMPLES_PER_PARTITION = 32
@@ -131,13 +133,26 @@ def choose_cuts(output: MapOutput, partitions: int, exact: bool) -> list[bytes]:
 def cut_runs(runs: Sequence[Run], cuts: Sequence[bytes]) -> list[list[Slice]]:
     """Return each partition's slices."""
     partitions: list[list[Slice]] = [[] for _ in range(len(cuts) + 1)]
-    longest = max(map(len, cuts), default=0)
-    for run in runs:
-        start, seekable = 0, run.for_seeking(len(cuts))
-        while start < run.size:
-            # Going by the next entry passes over the partitions that this run has nothing for.
-            number = bisect_right(cuts, seekable.head(start, longest)) if cuts else 0
-            end = seekable.seek(cuts[number], start) if number < len(cuts) else run.size
-            partitions[number].append(Slice(run, start, end))
-            start = end
+    searches = (partial(_slices_of, run, cuts) for run in runs)
+    if cuts and any(isinstance(run, FileRun) for run in runs):  # Reading spills needs no GIL.
+        from aiostream_mr.flow.executor import in_order
+
+        found = in_order(searches, min(len(cuts) + 1, usable_cores()))
+    else:
+        found = (search() for search in searches)
+    for slices in found:
+        for number, piece in slices:
+            partitions[number].append(piece)
     return partitions
+
+
+def _slices_of(run: Run, cuts: Sequence[bytes]) -> list[tuple[int, Slice]]:
+    slices, longest = [], max(map(len, cuts), default=0)
+    start, seekable = 0, run.for_seeking(len(cuts))
+    while start < run.size:
+        # Going by the next entry passes over the partitions that this run has nothing for.
+        number = bisect_right(cuts, seekable.head(start, longest)) if cuts else 0
+        end = seekable.seek(cuts[number], start) if number < len(cuts) else run.size
+        slices.append((number, Slice(run, start, end)))
+        start = end
+    return slices

@@ -13,6 +13,7 @@ from aiostream_mr.errors import MachineError
 from aiostream_mr.shuffle import runs_kernel
 from aiostream_mr.shuffle.arena import Arena
 from aiostream_mr.shuffle.budget import MemoryBudget, allocate
+from aiostream_mr.shuffle.frames import FRAME_BYTES, Frames
 from aiostream_mr.shuffle.runs_kernel import HEADER_BYTES, PADDING_BYTES, PAGE_BYTES, PAGE_DATA
 
 # A window starts up to a page before the entry it is read for, and ends in padding.
@@ -152,29 +153,49 @@ class Slice(NamedTuple):
         return self.run.work * inside // len(marks)
 
 
-def write_pages(path: str, blocks: Blocks, block_bytes: int) -> None:
+class CompressedRun(FileRun):
+    """Its pages are in LZ4 frames."""
+
+    def __init__(self, index: memoryview, path: str, frames: Frames) -> None:
+        super().__init__(index, path)
+        self._frames = frames
+
+    def read(self, pages: memoryview, offset: int) -> int:
+        return self._frames.read(super().read, pages, offset)
+
+
+def paged(blocks: Blocks, block_bytes: int) -> Blocks:
     pages = allocate(max(1, block_bytes // PAGE_BYTES) * PAGE_BYTES)
     capacity = len(pages) // PAGE_BYTES * PAGE_DATA
     first_page = filled = 0
+    for block in blocks:
+        while block:
+            taken = runs_kernel.add_to_pages(pages, first_page, filled, block)
+            block, filled = block[taken:], filled + taken
+            if filled == capacity:
+                yield pages
+                first_page, filled = first_page + capacity // PAGE_DATA, 0
+    filler = memoryview(bytes(-filled % PAGE_DATA))
+    filled += runs_kernel.add_to_pages(pages, first_page, filled, filler)
+    yield pages[: filled // PAGE_DATA * PAGE_BYTES]
+
+
+def write_pages(path: str, blocks: Blocks, block_bytes: int, frames: Frames | None = None) -> None:
     with open(path, "xb") as file:
-        for block in blocks:
-            while block:
-                taken = runs_kernel.add_to_pages(pages, first_page, filled, block)
-                block, filled = block[taken:], filled + taken
-                if filled == capacity:
-                    file.write(pages)
-                    first_page, filled = first_page + capacity // PAGE_DATA, 0
-        filler = memoryview(bytes(-filled % PAGE_DATA))
-        filled += runs_kernel.add_to_pages(pages, first_page, filled, filler)
-        file.write(pages[: filled // PAGE_DATA * PAGE_BYTES])
+        for pages in paged(blocks, block_bytes):
+            file.write(frames.compressed(pages) if frames else pages)
 
 
 class RunStore:
     """Owns one job's runs and working buffers. Any thread may call it."""
 
-    def __init__(self, budget: MemoryBudget, new_path: Callable[[], str]) -> None:
-        self.budget, self._new_path = budget, new_path
-        self.block_bytes = max(KIB, min(BLOCK_BYTES, budget.slot_bytes // 16))
+    def __init__(
+        self, budget: MemoryBudget, new_path: Callable[[], str], may_compress: bool = True
+    ) -> None:
+        self.budget, self._new_path, self._may_compress = budget, new_path, may_compress
+        self.block_bytes = max(
+            KIB, min(BLOCK_BYTES, 1 << (budget.slot_bytes // 16).bit_length() - 1)
+        )
         self.pipe_buffer_bytes = max(2 * KIB, min(MIB, budget.slot_bytes // 8))
         self.sorted_bytes = self.spilled_bytes = self.spill_count = self.merge_count = 0
         self._arena = Arena(budget)
@@ -193,8 +214,9 @@ class RunStore:
     def spill(self, index: memoryview, blocks: Blocks) -> FileRun:
         """Make a run on disk. `index` must be complete once the blocks are."""
         path = self._new_path()
-        write_pages(path, blocks, self.block_bytes)
-        run = FileRun(index, path)
+        frames = Frames() if self._may_compress and self.block_bytes >= FRAME_BYTES else None
+        write_pages(path, blocks, self.block_bytes, frames)
+        run = CompressedRun(index, path, frames) if frames and frames.pays else FileRun(index, path)
         with self._lock:
             self.spill_count += 1
             self.spilled_bytes += run.size

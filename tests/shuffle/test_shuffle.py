@@ -64,6 +64,19 @@ def random_lines(seed, count=COUNT):
     ]
 
 
+@pytest.mark.skipif(INTERPRETED, reason="it needs megabytes")
+def test_spills_are_compressed_if_that_pays_and_their_damage_shows(tmp_path):
+    lines = [b"https://example.com/a/long/path/%d" % (n * 7919 % 90_001) for n in range(90_000)]
+    shuffle = Shuffle(tmp_path, 2**20, TabOrdering()).add(lines)
+    assert b"".join(shuffle.parts(5)) == in_order(lines)
+    assert 0 < sum(file.stat().st_size for file in tmp_path.iterdir()) < len(text(lines)) / 3
+    with open(shuffle.runs[-1].path, "r+b") as spill:
+        spill.seek(999)
+        spill.write(b"damage")
+    with pytest.raises(MachineError, match="damaged"):
+        shuffle.merged()
+
+
 def test_kernels_run_the_way_that_was_asked_for():
     assert merge_kernel.__file__.endswith(".py") == INTERPRETED
 

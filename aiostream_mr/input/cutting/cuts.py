@@ -19,6 +19,7 @@ from aiostream_mr.input.sizes import LAST_SPLIT_SLACK
 from aiostream_mr.storage.files import InputFile
 
 WINDOW_BYTES, REMOTE_WINDOW_BYTES = 16 * KIB, 128 * KIB
+LOOK_BACK_BYTES = 2 * SAMPLE_BYTES
 
 
 def cut_where(file: InputFile, aim: Aim, next_cut: Callable[[int], int | None]) -> list[int]:
@@ -107,7 +108,8 @@ def cut_text(
     if layout.counted_lines == 1 and (layout.width or not layout.quoted_after):
         nearby = partial(_next_cut, file, layout._replace(quoted_after=b""), aim(0), stop)
         starts = cut_where(file, past_header, nearby)
-        if not layout.width or all(_is_unquoted(file, layout, *span) for span in pairwise(starts)):
+        ends = (_before(file, *span) for span in pairwise(starts))
+        if not layout.width or all(is_unquoted(layout, end) for end in ends):
             return starts
     # Only a pass from the start can count lines, or tell what is inside quotes.
     if file.remote:
@@ -130,9 +132,12 @@ def _next_cut(
     return least - 1 + _length(records.take(1, Boundaries(layout), split_bytes))
 
 
-def _is_unquoted(file: InputFile, layout: Layout, start: int, cut: int) -> bool:
+def _before(file: InputFile, start: int, cut: int) -> bytes:
+    return read_bytes(file, max(start, cut - LOOK_BACK_BYTES), cut)
+
+
+def is_unquoted(layout: Layout, before: bytes) -> bool:
     """Tell whether a table that began with no quotes still looks that way just before a cut."""
-    before = read_bytes(file, max(start, cut - 2 * SAMPLE_BYTES), cut)
     last_row = before.rstrip(b"\r\n").rpartition(b"\n")[2]
     is_row = last_row.count(layout.quoted_after) == layout.width - 1
     openings = b'\n"', layout.quoted_after + b'"', layout.quoted_after + b' "'
