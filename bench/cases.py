@@ -4,6 +4,7 @@ from bench import generators as make
 from bench.contenders import (
     BASH,
     BIG_SORT,
+    DECODED,
     DUCKDB,
     GNU_SORT,
     GROUP_BY,
@@ -28,7 +29,7 @@ READS = Dataset(make.fastq, 32, gzipped=True, whole=True)
 UNIX = (PLAIN, BIG_SORT, PARALLEL)
 PYTHON_COUNT = python("words.py"), python("total.py")
 MAWK_COUNT = mawk("words.awk"), mawk("total.awk")
-SCRIPT_COUNT = Case("wordcount-python", Dataset(make.text, 43), *PYTHON_COUNT, UNIX, 1.75)
+SCRIPT_COUNT = Case("wordcount-python", Dataset(make.text, 43), *PYTHON_COUNT, UNIX, 1.8)
 FUNCTION_COUNT = [f"py:{PROGRAMS}/functions.py:{name}" for name in ("words", "total")]
 WORD_COUNT = Case("wordcount-mawk", TEXT, *MAWK_COUNT, UNIX, 2.5)
 KMERS = "mawk 'NR % 4 == 2 { for (i = 1; i <= length($0) - 20; i++) print substr($0, i, 21) }'"
@@ -47,15 +48,15 @@ def sort_only(name: str, data: Dataset, target: float | None, memory: str = "") 
 
 
 def map_only(name: str, data: Dataset, mapper: str) -> Case:
-    return Case(name, data, mapper, peers=(MAPPER_ALONE,), target=1.5, reducers="0")
+    return Case(name, data, mapper, peers=(MAPPER_ALONE,), target=1.6, reducers="0")
 
 
 HEADLINE = [
     SCRIPT_COUNT,
     WORD_COUNT,
-    Case("terasort", TERA, "cat", "cat", UNIX, 2.2),
-    Case("urls", URLS, "cat", mawk("summary.awk"), UNIX, 2.0),
-    Case("sessions", SESSIONS, "cat", mawk("summary.awk"), UNIX, 2.2),
+    Case("terasort", TERA, "cat", "cat", UNIX, 3.2),
+    Case("urls", URLS, "cat", mawk("summary.awk"), UNIX, 2.4),
+    Case("sessions", SESSIONS, "cat", mawk("summary.awk"), UNIX, 2.8),
 ]
 
 MEMORY = [
@@ -70,15 +71,25 @@ STARTUP = [
     ),
 ]
 
+TINY_FILES = Case("tiny-files", Dataset(make.text, 40, files=100_000))
+SMALL_BUDGET = Case("many-reducers", TERA, "cat", "cat", memory="256M")
 WIDE = [
-    word_count("gzip", TEXT._replace(gzipped=True), 2.5),
+    Case("bzip2", TEXT._replace(bzipped=True), "grep qu", peers=(DECODED,), target=2, reducers="0"),
+    TINY_FILES._replace(
+        peers=(aiomr_on(TINY_FILES._replace(flags=("--pack-files",))),), target=0.5
+    ),
+    SMALL_BUDGET._replace(
+        reducers="1000", flags=("--workers=128",), peers=(aiomr_on(SMALL_BUDGET),), target=0.4
+    ),
+    sort_only("logs-20x-budget", Dataset(make.urls, 1280, on_disk=True), 3, "64M"),
+    word_count("gzip", TEXT._replace(gzipped=True), 3),
     Case("kmers", READS, KMERS, "uniq -c", (PLAIN,), 2),
-    word_count("stdin", TEXT, 2.5)._replace(stdin=True),
-    word_count("small-files", TEXT._replace(files=3000), 2)._replace(flags=("--pack-files",)),
+    word_count("stdin", TEXT, 3)._replace(stdin=True),
+    word_count("small-files", TEXT._replace(files=3000), 2.8)._replace(flags=("--pack-files",)),
     word_count("one-reducer", TEXT, 1.5)._replace(reducers="1"),
     # Real words can hold bytes that sort before a tab.
     word_count("real-text", Dataset(make.python_sources, 30), None)._replace(sort_keys="-k1,1"),
-    sort_only("secondary-sort", SESSIONS, 3)._replace(
+    sort_only("secondary-sort", SESSIONS, 7)._replace(
         flags=("--key-fields=2", "--group-fields=1", "--sort=-k1,1 -k2,2nr"),
         sort_keys="-k1,1 -k2,2nr",
     ),
@@ -110,7 +121,7 @@ HADOOP_COUNT = WORD_COUNT._replace(hadoop=True)
 # A target of 0.8 allows 1.25 times the time.
 HADOOP = [
     HADOOP_COUNT._replace(name="hadoop-wordcount", peers=(aiomr_on(WORD_COUNT),), target=0.8),
-    HADOOP_COUNT._replace(name="hadoop-vs-pipeline", peers=(PLAIN,), target=2.5),
+    HADOOP_COUNT._replace(name="hadoop-vs-pipeline", peers=(PLAIN,), target=3),
     SECONDARY_SORT._replace(
         name="hadoop-secondary-sort",
         hadoop=True,
@@ -146,7 +157,7 @@ LIBRARY = [
 CLUSTER = [
     *(
         case._replace(
-            name=f"cluster-{case.name}", cluster="4GiB", peers=(aiomr_on(case),), target=0.67
+            name=f"cluster-{case.name}", cluster="4GiB", peers=(aiomr_on(case),), target=0.7
         )
         for case in HEADLINE[:3]
     ),

@@ -80,6 +80,8 @@ def pipeline(*stages: str) -> str:
 
 def read(case: Case, place: Place) -> str:
     files = quote(place.input) + ("/*" if case.data.files > 1 else "")
+    if case.data.bzipped:
+        return f"{find('lbzip2')} -dc {files}"
     return f"gzip -dc {files}" if case.data.gzipped else f"cat {files}"
 
 
@@ -209,6 +211,9 @@ PARALLEL = Contender("parallel", run_parallel, ("sort", "parallel"))
 GNU_SORT = Contender("GNU sort", on_file(big_sort), ("sort",))
 DUCKDB = Contender("DuckDB", partial(run_duckdb, "duckdb_sort.py"))
 GROUP_BY = Contender("DuckDB", partial(run_duckdb, "duckdb_group_by.py"))
+DECODED = Contender(
+    "lbzip2", lambda case, place: f"{read(case, place)} | {case.mapper} > {quote(place.output)}"
+)
 BASH = Contender("bash", run_bash)
 MAPPER_ALONE = Contender("program alone", on_file(lambda case, place: case.mapper))
 

@@ -1,5 +1,6 @@
 """Turns a generator into input files, once for each size and seed."""
 
+import bz2
 import gzip
 import math
 import os
@@ -22,6 +23,7 @@ class Dataset(NamedTuple):
     mib: float  # 0 takes the generator's first block, at any scale.
     on_disk: bool = False
     gzipped: bool = False
+    bzipped: bool = False  # As one stream, which is what the bzip2 program writes.
     files: int = 1  # More than one makes a folder.
     whole: bool = False  # The generator is told the size, and returns one file, which is not cut.
 
@@ -45,7 +47,7 @@ def prepare(data: Dataset, folder: Path, scale: float, seed: int) -> Path:
     size = math.ceil(data.mib * scale * 2**20) or len(next(data.generate(random)))
     version = zlib.crc32(Path(generators.__file__).read_bytes())
     name = f"{data.generate.__name__}-{data.files}x{size // data.files}-seed{seed}-{version:08x}"
-    suffix = ".gz" if data.gzipped else ".txt"
+    suffix = ".gz" if data.gzipped else ".bz2" if data.bzipped else ".txt"
     cached = folder / name if data.files > 1 else folder / (name + suffix)
     if cached.exists():
         return cached
@@ -58,6 +60,10 @@ def prepare(data: Dataset, folder: Path, scale: float, seed: int) -> Path:
         pieces = [(0, data.generate(random, size))]
     else:
         pieces = take(data.generate(random), size, data.files)
+    if data.bzipped:
+        pieces = [(0, bz2.compress(b"".join(block for _, block in pieces)))]
+    elif data.gzipped and data.files == 1:  # One member, as gzip writes, which cannot be cut.
+        pieces = [(0, b"".join(block for _, block in pieces))]
     for piece, block in pieces:
         with (partial / f"{piece:05}{suffix}").open("ab") as file:
             file.write(gzip.compress(block, 6, mtime=0) if data.gzipped else block)
