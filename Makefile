@@ -1,19 +1,19 @@
-# Each target sets up .venv and rebuilds the kernels when it needs to.
+# Each target sets up its environment and rebuilds the kernels when it needs to.
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/dev.stamp
 BENCH_INSTALLED := .venv/bench.stamp
 BUILT := build/kernels.stamp
+DEMO := build/demo
 FLOORS ?= build/floors
+SOURCES := $(shell find aiostream_mr -name '*.py')
 KERNEL_SOURCES := $(shell find aiostream_mr -name '*_kernel.py' -o -path '*/inline/*.py')
 
 .PHONY: demo test test-floors lint chaos bench
 
-demo: $(BUILT)
-	rm -rf demo-output
-	PATH="$(CURDIR)/$(BIN):$$PATH" examples/wordcount/run.sh demo-output
-	@echo "The commonest words in demo-output/:"
-	@sort -k2,2nr demo-output/part-* | sed -n 1,5p
+# It needs none of the tools for development, so it has an environment of its own.
+demo: $(DEMO)/demo.stamp
+	@$(DEMO)/bin/python examples/demo.py
 
 test: $(BUILT)
 	$(BIN)/pytest -n auto --dist loadgroup
@@ -39,10 +39,15 @@ chaos: $(BUILT)
 bench: $(BUILT) $(BENCH_INSTALLED)
 	$(BIN)/python -m bench $(ARGS)
 
-$(BIN)/pip:
+%/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or \
 	sys.exit("aiomr needs Python 3.11 or later: try make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv
+	@$(PYTHON) -m venv $*
+
+$(DEMO)/demo.stamp: pyproject.toml setup.py $(SOURCES) | $(DEMO)/bin/pip
+	@echo "Installing aiomr in $(DEMO). Compiling it takes about a minute."
+	@$(DEMO)/bin/pip install . > $(DEMO)/install.log 2>&1 || { tail -20 $(DEMO)/install.log; false; }
+	@touch $@
 
 # pip would compile in a temporary folder, which leaves nothing for the next build to reuse.
 $(INSTALLED): pyproject.toml | $(BIN)/pip

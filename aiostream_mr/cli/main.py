@@ -46,6 +46,7 @@ def dispatch(words: list[str]) -> int:
     gc.disable()  # Collecting during imports finds nothing, and takes several milliseconds.
     module = import_module(f"aiostream_mr.cli.commands.{words[0]}")
     gc.freeze()
+    gc.set_threshold(20_000)  # A job makes few cycles, but may list very many files.
     gc.enable()
     status: int = module.main(words[1:])
     return status

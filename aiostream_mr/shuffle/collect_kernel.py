@@ -80,14 +80,14 @@ class Collector:
         slots: Size = 1 << self.table_bits
         size: Size = (len(memory) - 4 * slots) // 16 * 16
         self.table = u32s_at(self.data, size, slots)
-        self.words = start_batch(self.data, size)
         self.group_memory = memoryview(bytearray(8 * (3 * GROUP + 1)))
         self.hashes = u64s_at(bytes_of(self.group_memory), 0, GROUP)
         self.likely_rows = i64s_at(bytes_of(self.group_memory), 8 * GROUP, GROUP)
         self.starts = i64s_at(bytes_of(self.group_memory), 16 * GROUP, GROUP + 1)
         self.records, self.collapsing = 0, collapsing
         slot: Size
-        with cython.nogil:
+        with cython.nogil:  # Even one word may have to wait for a huge page.
+            self.words = start_batch(self.data, size)
             for slot in range(slots):
                 self.table[slot] = 0
 

@@ -42,6 +42,7 @@ MORE: Final = 8
 FEW: Final = 32
 MAX_DIGIT_BITS: Final = 15
 CACHED_ROWS: Final = 4096
+ROWS_AHEAD: Final = 16
 
 
 @cython.cfunc
@@ -161,15 +162,27 @@ class RowSorter:
         if high - low <= CACHED_ROWS:
             # In loops of their own, the cache misses overlap.
             for place in range(low, high):
+                prefetch(data, 4 * self.order[place])
+            for place in range(low, high):
                 prefetch(data, words[self.order[place] + ROW_START] + depth)
+                prefetch(data, words[self.order[place] + ROW_START] + depth + 24)
         depth += self.shared_bytes(low, high, depth)
         for place in range(low, high):
+            if high - low > CACHED_ROWS and place + 2 * ROWS_AHEAD < high:
+                self.fetch_ahead(place, ROWS_AHEAD, depth)
             row: Size = self.order[place]
             left: Size = words[row + ROW_LENGTH] - depth
             word: U64 = load64(data, words[row + ROW_START] + depth)
             word = swap_bytes(first_bytes(word, min(left, KEY_BYTES)))
             self.keys[place] = word | cython.cast(U64, min(left, MORE))
         self.push(low, high, depth)
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    def fetch_ahead(self, place: Size, step: Size, depth: Size) -> cython.void:
+        prefetch(self.data, 4 * self.order[place + 2 * step])
+        prefetch(self.data, self.words[self.order[place + step] + ROW_START] + depth)
 
     @cython.cfunc
     @cython.inline
@@ -182,6 +195,8 @@ class RowSorter:
         shared: Size = min(words[self.order[low] + ROW_LENGTH] - depth, 128 + depth)
         place: Size = high - 1
         while place > low:
+            if high - low > CACHED_ROWS and place - 2 * ROWS_AHEAD > low:
+                self.fetch_ahead(place, -ROWS_AHEAD, depth)
             row: Size = self.order[place]
             shared = min(shared, words[row + ROW_LENGTH] - depth)
             shared = shared_length(
