@@ -8,6 +8,7 @@ PHASES: tuple[Phase, ...] = ("map", "reduce")
 Counters: TypeAlias = dict[str, dict[str, int]]  # By group, then by name.
 # Carries what a task found out to its job. No program can name it, and users never see it.
 FINDINGS = "aiomr,findings"
+SKIPPED_STEP = "resuming: skipped step"  # How the notice for one starts.
 
 
 class Task(NamedTuple):

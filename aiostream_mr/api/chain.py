@@ -15,7 +15,7 @@ from aiostream_mr.engine.capacity import capacity_for
 from aiostream_mr.engine.context import JobContext, new_job_id, open_context
 from aiostream_mr.engine.event_sink import EventSink
 from aiostream_mr.errors import JobError, SettingsError
-from aiostream_mr.events import Event, Notice, Result, Timings, flat, nested
+from aiostream_mr.events import SKIPPED_STEP, Event, Notice, Result, Timings, flat, nested
 from aiostream_mr.flow.flow import Sink
 from aiostream_mr.flow.steps import offload, offloaded
 from aiostream_mr.job import Job, source_of
@@ -50,7 +50,7 @@ async def run_chain(
                 if result is None:
                     result = await execute(job, consumer, on_event, is_step=True)
                 elif on_event:
-                    on_event(Notice(f"resuming: skipped step {number}, which is unchanged", 0.0))
+                    on_event(Notice(f"{SKIPPED_STEP} {number}, which is unchanged", 0.0))
                 results.append(await chain.end(number, result))
     return _total(results)
 

@@ -31,7 +31,7 @@ class Watch:
     ) -> None:
         self.jobs, self.settings = jobs, settings or {}
         self.is_quiet = bool(flags.get("quiet"))
-        self.history, self.usage = History(), Usage()
+        self.history, self.usage = History(len(jobs)), Usage()
         self._report = None
         if "report" in flags:
             from aiostream_mr.cli.report.file import ReportFile

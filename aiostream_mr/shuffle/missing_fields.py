@@ -10,7 +10,7 @@ from aiostream_mr.shuffle.sort_keys import SortKey
 
 FOUND = ""
 LOOKED_AT_BYTES = 4096
-_LIKELY = {
+LIKELY_SEPARATORS = {
     b"\t": r"tabs, so try --separator '\t'",
     b"\x01": r"Ctrl-A, so try --separator '\001'",
     b";": "semicolons, so try --separator ';'",
@@ -45,8 +45,12 @@ def _likely_separator(head: bytes, fields: Fields) -> str:
     ours = (fields.separator,) if fields.separator else (b" ", b"\t")
     if any(mark in head for mark in ours if fields.separator):
         return "fewer fields than that"
-    found = (mark for mark in _LIKELY if 2 * sum(mark in line for line in lines) > len(lines))
-    return next((_LIKELY[mark] for mark in found if mark not in ours), "no other separator")
+    found = (
+        mark for mark in LIKELY_SEPARATORS if 2 * sum(mark in line for line in lines) > len(lines)
+    )
+    return next(
+        (LIKELY_SEPARATORS[mark] for mark in found if mark not in ours), "no other separator"
+    )
 
 
 def check_field_exists(notes: Sequence[str], fields: Fields, needed: int) -> None:

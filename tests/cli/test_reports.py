@@ -126,3 +126,10 @@ def test_chromium_shows_users_markup_as_text(here):
     assert not {"script", "img", "link"} & {tag for tag, _ in shown.tags}
     assert {("rect", "failed"), ("rect", "map"), ("path", "cores")} <= {*shown.tags}
     assert shown.text.count(MARKUP) == 2 and "<img src=key>" in shown.text
+
+
+def test_a_chains_report_names_the_step_of_each_phase(here):
+    write("job.toml", "[[step]]\nmapper = 'cat'\n[[step]]\nreducer = 'cat'\n")
+    aiomr("run", "--job=job.toml", "--report=r.html", stdin=b"a\n")
+    page = (here / "r.html").read_text()
+    assert "step 1 map" in page and "step 2 reduce" in page and "estimated from a sample" in page

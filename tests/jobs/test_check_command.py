@@ -149,3 +149,11 @@ def test_errors_are_the_usual_ones():
     done = aiomr("check", "--mapper", "exit 4", stdin=b"a\n", status=1)
     assert "status 4" in done.stderr and not done.stdout
     assert "--sample must be" in aiomr("check", "--sample", "x", status=2).stderr
+
+
+def test_a_missing_separator_is_named_as_the_cause(here):
+    write("in", "".join(f"key{n % 3};{n}\n" for n in range(300)))
+    total = "awk -F';' '{n[$1] += $2} END {for (k in n) print k, n[k]}' | sort"
+    for reducer, is_the_cause in [(total, True), ("wc -l", False)]:
+        said = aiomr("check", "in", "-r", reducer, "--reducers=auto", status=1).stdout.decode()
+        assert ("try --separator ';'" in said) == is_the_cause

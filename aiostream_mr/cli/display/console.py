@@ -66,13 +66,11 @@ class Display:
 
     def _make_way(self, started: PhaseStarted, jobs: Sequence[Job]) -> None:
         """Stop drawing while records may reach the terminal, even by way of `| head`."""
-        step, last = len(self._history.steps), jobs[-1]
+        step, last = self._history.steps[-1].number, jobs[-1]
         is_first_phase = step == 1 and started.phase == "map"
         self._is_typing = is_first_phase and jobs[0].inputs is None and os.isatty(0)
         has_output = started.phase == "reduce" or last.reducers == 0
-        # A resumed chain skips steps, so any of them may be the last.
-        may_be_last = step >= len(jobs) or last.resume
-        to_stdout = bool(last.replay) or (may_be_last and has_output and last.output is None)
+        to_stdout = bool(last.replay) or (step == len(jobs) and has_output and last.output is None)
         self._is_printing = to_stdout and (os.isatty(1) or _is_piped())
         if self._is_printing:
             self.close()
@@ -92,7 +90,8 @@ class Display:
             from aiostream_mr.cli.display.pace import plain_line
 
             self._plain_due = self._history.now + PLAIN_EVERY_SECONDS
-            say(f"aiomr: {plain_line(self._history.steps[-1].phases[progress.phase])}")
+            step = self._history.step_text and f"step {self._history.step_text}, "
+            say(f"aiomr: {step}{plain_line(self._history.steps[-1].phases[progress.phase])}")
 
     def _say(self, text: str) -> None:
         if self._live and _is_foreground():

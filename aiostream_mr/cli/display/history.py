@@ -4,6 +4,7 @@ from collections import Counter, deque
 from typing import Literal
 
 from aiostream_mr.events import (
+    SKIPPED_STEP,
     Event,
     JobStarted,
     Notice,
@@ -67,7 +68,8 @@ class PhaseHistory:
 class Step:
     """One job of a chain."""
 
-    def __init__(self, job_id: str, start: float) -> None:
+    def __init__(self, number: int, job_id: str, start: float) -> None:
+        self.number = number  # From 1.
         self.job_id, self.start, self.end = job_id, start, start
         self.phases: dict[Phase, PhaseHistory] = {}
         self.partitioned: Partitioned | None = None
@@ -81,7 +83,8 @@ class Step:
 class History:
     """Its times count from the start of the first step."""
 
-    def __init__(self) -> None:
+    def __init__(self, step_count: int = 1) -> None:
+        self.step_count, self._passed_steps = step_count, 0  # Resumed ones count too.
         self.steps: list[Step] = []
         self.now = 0.0
         self.finished_counters: Counter[tuple[str, str]] = Counter()
@@ -95,12 +98,20 @@ class History:
     def messages(self) -> list[TaskStderr | Notice]:
         return [*self._first_messages, *self._last_messages]
 
+    @property
+    def step_text(self) -> str:
+        """Which step is running, if there are several."""
+        return f"{self._passed_steps} of {self.step_count}" * (self.step_count > 1)
+
     def latest_in(self, task: Task) -> Span | None:
         return spans[-1] if (spans := self._unfinished.get(task)) else None
 
     def add(self, event: Event) -> None:
+        if isinstance(event, Notice) and event.text.startswith(SKIPPED_STEP):
+            self._passed_steps += 1
         if isinstance(event, JobStarted):
-            self.steps.append(Step(event.job_id, self.now))
+            self._passed_steps += 1
+            self.steps.append(Step(self._passed_steps, event.job_id, self.now))
         at = event.at + (self.steps[-1].start if self.steps else 0)
         self.now = max(self.now, at)
         if isinstance(event, TaskStderr | Notice):

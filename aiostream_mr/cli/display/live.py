@@ -104,7 +104,7 @@ def _phase_line(phase: PhaseHistory, is_over: bool, width: int, glyphs: str) -> 
 
 
 def _machine_line(history: History, sample: Sample | None, width: int) -> Text:
-    facts = {"step": str(len(history.steps))} if len(history.steps) > 1 else {}
+    facts = {"step": history.step_text} if history.step_text else {}
     if sample:
         facts |= {"cpu": f"{sample.cores:.0%}", "memory": size_text(sample.memory_bytes)}
     facts["spilled"] = size_text(history.steps[-1].spilled_bytes)

@@ -23,8 +23,8 @@ class Advice(NamedTuple):
 
 def summary(history: History, jobs: Sequence[Job]) -> list[str]:
     lines = [f"aiomr: done in {duration_text(history.now)}"]
-    for number, step in enumerate(history.steps, 1 + len(jobs) - len(history.steps)):
-        label = f"step {number} " if len(jobs) > 1 else ""
+    for step in history.steps:
+        label = f"step {step.number} " if len(jobs) > 1 else ""
         lines += (f"  {label}{_phase_line(phase)}" for phase in step.phases.values())
         other = step.seconds - sum(phase.seconds for phase in step.phases.values())
         if other >= LEAST_SECONDS:

@@ -1,11 +1,13 @@
 """The verdicts of `aiomr check`, as text."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from aiostream_mr.check.checker import Verdict
 from aiostream_mr.check.runner import Outcome
 from aiostream_mr.check.variation import Subject
 from aiostream_mr.cli.terminal import count_text
+from aiostream_mr.shuffle.missing_fields import LIKELY_SEPARATORS
 
 EXAMPLE_LINES, EXAMPLE_BYTES = 3, 160
 TITLES = {
@@ -40,19 +42,42 @@ def report(subject: Subject, verdicts: Sequence[Verdict]) -> Iterator[str]:
     for verdict in verdicts:
         yield f"{TITLES[verdict.kind] + ':':<18}{_summary(verdict)}"
         if verdict.reference and verdict.varied:
+            cause, fix = CAUSES[verdict.kind], (FIXES | subject.fixes).get(verdict.kind)
+            if verdict.kind == "reducers" and (
+                seen := _missing_separator(subject, verdict.reference, verdict.varied)
+            ):
+                cause = "the records lack the job's separator, so one key's lines were parted"
+                fix = f"they seem to have {seen}, or print a tab after each key"
             details = [
                 *_difference(verdict.reference, verdict.varied),
                 *_records_involved(subject, verdict.kind, verdict.reference, verdict.varied),
-                f"likely cause: {CAUSES[verdict.kind]}",
+                f"likely cause: {cause}",
             ]
-            if verdict.status == "found":
-                details.append(f"fix: {(FIXES | subject.fixes)[verdict.kind]}")
+            if verdict.status == "found" or cause != CAUSES[verdict.kind]:
+                details.append(f"fix: {fix}")
             yield from (f"    {line}" for line in details)
     yield f"\n{_about_auto(verdicts)}"
     if any(verdict.status == "untested" for verdict in verdicts):
         yield "The sample was too small to show everything: try more input, or a larger --sample."
     found = sum(verdict.status == "found" for verdict in verdicts)
     yield f"{count_text(found, 'finding')}." if found else "No findings."
+
+
+def _missing_separator(subject: Subject, reference: Outcome, varied: Outcome) -> str | None:
+    """Find a separator by which a key went to two reducers, and its output changed."""
+    partitions = [list(map(subject.shown, records)) for records in varied.trial.partitions]
+    if any(subject.job.field_separator in line for lines in partitions for line in lines):
+        return None
+    changed = b"\n".join(varied.lines - reference.lines)
+    for mark, advice in LIKELY_SEPARATORS.items():
+        keys = Counter(
+            key
+            for lines in partitions
+            for key in {line.partition(mark)[0] for line in lines if mark in line}
+        )
+        if any(count > 1 and changed.count(key) > 1 for key, count in keys.items() if key):
+            return advice
+    return None
 
 
 def _summary(verdict: Verdict) -> str:

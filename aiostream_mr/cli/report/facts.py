@@ -87,6 +87,7 @@ def _words(value: object) -> str:
 def _step(step: Step, clean: Cleaner) -> dict[str, Any]:
     shares, keys, _ = step.partitioned or ([], [], 0)
     return {
+        "number": step.number,
         "job_id": step.job_id,
         "spilled_bytes": step.spilled_bytes,
         "partition_shares": shares,

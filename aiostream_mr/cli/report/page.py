@@ -62,8 +62,13 @@ def page(facts: Facts) -> str:
 
 
 def _sections(facts: Facts) -> Iterator[str]:
-    phases = [phase for step in facts["steps"] for phase in step["phases"]]
-    attempts = [attempt for phase in phases for attempt in phase["attempts"]]
+    is_chain = len(facts["settings"]) > 1
+    phases = [
+        {**phase, "step": f"step {step['number']} " * is_chain}
+        for step in facts["steps"]
+        for phase in step["phases"]
+    ]
+    attempts = [{**each, "step": phase["step"]} for phase in phases for each in phase["attempts"]]
     if facts["error"]:
         yield _section("Error", f"<pre>{text(facts['error'])}</pre>", "error")
     yield _totals(facts, phases)
@@ -75,10 +80,10 @@ def _sections(facts: Facts) -> Iterator[str]:
         yield _section("Phases", _phases(phases), "half")
         yield _section("Slowest tasks", _slowest(attempts), "half")
     if failed := [attempt for attempt in attempts if attempt["outcome"] == "failed"]:
-        rows = [(a["task"], a["attempt"] + 1, a["reason"], a["source"]) for a in failed]
+        rows = [(a["step"] + a["task"], a["attempt"] + 1, a["reason"], a["source"]) for a in failed]
         yield _section("Failed attempts", _table("task:w attempt:n why:t input:t", rows, 20))
-    for suffix, step in _numbered(facts["steps"]):
-        yield from _shuffle(step, suffix)
+    for step in facts["steps"]:
+        yield from _shuffle(step, f", step {step['number']}" * is_chain)
     counters = [
         (group, name, f"{value:,}")
         for group, values in facts["counters"].items()
@@ -126,7 +131,7 @@ def _over_time(facts: Facts, attempts: Sequence[Facts]) -> Iterator[str]:
 def _phases(phases: Sequence[Facts]) -> str:
     rows = [
         (
-            phase["name"],
+            phase["step"] + phase["name"],
             duration_text(phase["seconds"]),
             f"{phase['tasks_done']:,}",
             size_text(phase["bytes_in"]),
@@ -139,7 +144,7 @@ def _phases(phases: Sequence[Facts]) -> str:
 
 def _slowest(attempts: Sequence[Facts]) -> str:
     slowest = sorted(attempts, key=lambda attempt: -attempt["seconds"])[:MOST_TASK_ROWS]
-    rows = [(a["task"], duration_text(a["seconds"]), _where(a)) for a in slowest]
+    rows = [(a["step"] + a["task"], duration_text(a["seconds"]), _where(a)) for a in slowest]
     return _table("task:w time:n input:t", rows)
 
 
@@ -161,8 +166,10 @@ def _shuffle(step: Facts, suffix: str) -> Iterator[str]:
         chart, note = charts.partitions(shares, "{:.1%}".format), "estimated shares of the work"
     note = f'<p class="note">{count_text(len(shares), "partition")}: {note}</p>'
     yield _section(f"Partition sizes{suffix}", chart + note, "half")
-    keys = [(key["key"], f"{key['share']:.1%}") for key in step["largest_keys"]]
-    yield _section(f"Largest keys{suffix}", _table("key:t share:n", keys), "half")
+    keys = [(key["key"], f"about {key['share']:.0%}") for key in step["largest_keys"]]
+    yield _section(
+        f"Largest keys{suffix}, estimated from a sample", _table("key:t share:n", keys), "half"
+    )
 
 
 def _section(title: str, body: str, kind: str = "") -> str:
