@@ -101,7 +101,7 @@ class TaskFailed(JobError):
         lines += (f"  {name + ':':<9}{_one_line(fact)}" for name, fact in facts.items() if fact)
         if self.stderr_tail:
             lines.append("  its stderr ended with:")
-            lines += (f"    {line}" for line in self.stderr_tail.splitlines()[-15:])
+            lines += (f"    {line}" for line in self.stderr_tail.splitlines())
         return "\n".join(lines)
 
 

@@ -112,5 +112,5 @@ async def open_context(
                     if protocol.keeps_new_files:
                         workspace.bring_back_new_files()
 
-    async with offloaded(resources) as context:
+    async with offloaded(resources) as context, context.protocol.running():
         yield context

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import NamedTuple
 
 from aiostream_mr.blocks import Blocks, Feed
@@ -67,6 +68,10 @@ class RecordProtocol(ABC):
 
     @abstractmethod
     def recipe(self, phase: Phase) -> Recipe: ...
+
+    def running(self) -> AbstractAsyncContextManager[object]:
+        """Return what the job holds on this machine while it runs, such as a `WorkerPool`."""
+        return nullcontext()
 
     def settled(self, job: Job) -> Job:
         """Return the job with what planning has learnt, for a machine that does not plan."""

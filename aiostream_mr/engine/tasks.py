@@ -16,7 +16,7 @@ from aiostream_mr.flow.flow import Flow, Sink
 from aiostream_mr.flow.steps import offload
 from aiostream_mr.input.pieces import Split
 from aiostream_mr.process.orphans import JOB_VARIABLE
-from aiostream_mr.process.supervision import Supervision
+from aiostream_mr.process.supervision import SLOT_VARIABLE, Supervision
 from aiostream_mr.shuffle.limit import LimitedSorter
 from aiostream_mr.shuffle.merge import Merge
 from aiostream_mr.shuffle.ordering import Ordering
@@ -139,7 +139,7 @@ def _supervision(
         **spec.variables,
         **task_variables(context.job_id, task, number, split, context.output.side_folder(name)),
         **job.env,
-        "AIOMR_SLOT": str(slot),
+        SLOT_VARIABLE: str(slot),
         JOB_VARIABLE: context.watchdog.name,
     }
     return Supervision(

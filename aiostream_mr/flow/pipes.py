@@ -93,7 +93,7 @@ class PipeReader(PipeEnd):
         # A mapping costs only the pages that are used.
         self._buffer = memoryview(mmap.mmap(-1, buffer_bytes, mmap.MAP_PRIVATE))
         self._filled = self.total_bytes = 0
-        self.has_ended = self._is_lent = self._is_used_up = False
+        self.has_ended = self._is_lent = self._is_used_up = self._is_last_look = False
 
     async def fill(self) -> bool:
         """Read until the pool has something worth a step. Return False at the end."""
@@ -126,6 +126,11 @@ class PipeReader(PipeEnd):
         self._is_used_up = not self._filled
         self.hurry()
 
+    def end_when_empty(self) -> None:
+        """Read what has been written so far, and leave the pipe to a later reader."""
+        self._is_last_look = True
+        self.hurry()
+
     def take(self) -> memoryview:
         """Return what `fill` has read, and read no more. It is good until the next `fill`."""
         filled, self._filled = self._filled, 0
@@ -149,9 +154,11 @@ class PipeReader(PipeEnd):
                 return
 
     def _read(self) -> int:
+        is_last_look = self._is_last_look  # The loop may set it while the pool reads.
         try:
             count = os.readv(self._descriptor.number, [self._buffer[self._filled :]])
         except BlockingIOError:
+            self.has_ended |= is_last_look
             return 0
         except ConnectionError:
             count = 0

@@ -4,6 +4,7 @@ import asyncio
 import signal
 import time
 from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager
 from functools import partial
 
 from aiostream_mr.blocks import BLOCK_BYTES, POLL_SECONDS, Blocks, Feed
@@ -23,6 +24,27 @@ LATE_NOTICE_SECONDS, LATE_OUTPUT_SECONDS, LEFTOVER_SECONDS = 3.0, 60.0, 2.0
 LAST_WORDS_SECONDS, LAST_WORDS_ROUNDS = 0.25, 40
 
 
+class Lifetime:
+    """A program that starts with its task and ends with it. A worker's `Turn` differs."""
+
+    is_done = False  # The task has succeeded, though the program runs on.
+
+    def child(
+        self, command: Command, supervision: Supervision
+    ) -> AbstractAsyncContextManager[Child]:
+        return started(command, supervision)
+
+    async def feed(self, source: Flow[Feed], stdin: PipeWriter) -> None:
+        await source.into(stdin)
+        stdin.close()
+
+    def output(self, stdout: PipeReader, log: StderrReader) -> Blocks:
+        return stdout.blocks()
+
+
+_ONE_TASK = Lifetime()
+
+
 def output_of(command: Command, source: Flow[Feed], supervision: Supervision) -> Flow[Blocks]:
     return Flow(partial(run_program, command, source, supervision))
 
@@ -33,23 +55,24 @@ async def run_program(
     supervision: Supervision,
     stages: Callable[[Blocks], Feed],
     sink: Sink,
+    lifetime: Lifetime = _ONE_TASK,
 ) -> None:
     """Raises ProgramError, or what the source, the stages or the sink raised."""
-    async with started(command, supervision) as child, task_group() as group:
+    async with lifetime.child(command, supervision) as child, task_group() as group:
         stdin = PipeWriter(child.stdin)
         stdout = PipeReader(child.stdout, supervision.buffer_bytes)
         stderr = PipeReader(child.stderr, BLOCK_BYTES)
         log = StderrReader(command.role, supervision)
         program = Program(command, child, log, supervision)
 
-        feeding = group.create_task(_feed(source, stdin))
+        feeding = group.create_task(lifetime.feed(source, stdin))
         logging = group.create_task(read_log(stderr, log))
         exiting = group.create_task(program.wait_for_exit([stdin, stdout, stderr]))
         deadlines = [group.create_task(program.fail_if_output_is_late(exiting, stdout))]
         if supervision.timeout:
             deadlines.append(group.create_task(program.fail_if_silent([stdin, stdout, stderr])))
 
-        blocks = stages(stdout.blocks())
+        blocks = stages(lifetime.output(stdout, log))
         while await stdout.fill():
             await pump(blocks, sink, supervision.stop)
             if sink.is_closed:  # Nobody wants the rest, and it may have no end.
@@ -57,19 +80,17 @@ async def run_program(
                 for running in (feeding, logging, exiting, *deadlines):
                     running.cancel()
                 return
-        status = await exiting
-        await program.wait_for_leftovers(logging, stderr)
-        for task in deadlines:
+        if lifetime.is_done:
+            stderr.end_when_empty()
+        else:
+            status = await exiting
+            await program.wait_for_leftovers(logging, stderr)
+            judge(command, status, log, supervision.ok_statuses)
+        for task in (*deadlines, exiting):
             task.cancel()
-        judge(command, status, log, supervision.ok_statuses)
         stdin.abandon()
     # Only now may the stages see the end, or they would take a failure's output for the whole.
     await pump(blocks, sink, supervision.stop)
-
-
-async def _feed(source: Flow[Feed], stdin: PipeWriter) -> None:
-    await source.into(stdin)
-    stdin.close()
 
 
 async def read_log(pipe: PipeReader, log: StderrReader) -> None:

@@ -16,6 +16,7 @@ _TAIL_LINES, _TAIL_BYTES, _SHOWN_LINE_LENGTH = 15, 2 * MAX_LINE_BYTES, 300
 class StderrReader:
     def __init__(self, role: str, supervision: Supervision) -> None:
         self.notes: dict[Note, None] = {}  # In order.
+        self.last_words = ""  # A worker's own account of its failure.
         self._role, self._supervision = role, supervision
         self._parser: ReporterParser | None = None
         self._unfinished = b""
@@ -45,7 +46,7 @@ class StderrReader:
 
     def tail(self) -> str:
         lines = self._tail.rstrip().split(b"\n")[-_TAIL_LINES:]
-        return "\n".join(shortened(line) for line in lines)
+        return "\n".join(filter(None, ["\n".join(map(shortened, lines)), self.last_words]))
 
     def warn(self, problem: str) -> None:
         self._supervision.on_stderr(f"aiomr: the {self._role} {problem}\n".encode())

@@ -9,6 +9,7 @@ from aiostream_mr.blocks import BLOCK_BYTES
 from aiostream_mr.process.watchdog import Watchdog
 
 MAX_COUNTERS = 10_000
+SLOT_VARIABLE = "AIOMR_SLOT"
 
 
 @dataclass(kw_only=True)
