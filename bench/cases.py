@@ -8,6 +8,7 @@ from bench.contenders import (
     DUCKDB,
     GNU_SORT,
     GROUP_BY,
+    LOCAL_HADOOP,
     MAPPER_ALONE,
     PARALLEL,
     PLAIN,
@@ -144,6 +145,9 @@ HADOOP = [
     ),
     HADOOP_COUNT._replace(
         name="pipes", pipes="wordcount.cc", peers=(aiomr_on(WORD_COUNT),), target=1
+    ),
+    Case("java-wordcount", TEXT, "WordCount$Words", "WordCount$Total", (LOCAL_HADOOP,), 2)._replace(
+        hadoop=True, java=True
     ),
 ]
 

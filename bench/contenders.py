@@ -56,6 +56,7 @@ class Case(NamedTuple):
     cluster: str = ""  # On two Dask workers of one thread and this much memory each
     hadoop: bool = False  # Through Hadoop's flags, whose parts are hashed rather than in order
     pipes: str = ""  # A C++ source in programs/, for `aiomr pipes`
+    java: bool = False  # The mapper and reducer are classes of programs/WordCount.java
     shell: str = ""  # A pipeline for `aiomr sh`, in which $IN is the input
     sort_command: bool = False  # Through `aiomr sort`
     checkout: Path | None = None  # Whose aiomr to run, instead of the installed one
@@ -138,6 +139,48 @@ def run_pipes(case: Case, place: Place) -> str:
     return "exec " + shlex.join([*launcher(case), "pipes", *words])
 
 
+def java_classes(place: Place) -> tuple[Path, str]:
+    """Compile them now, so that this is not timed. Return their folder, and Hadoop's jars."""
+    from aiostream_mr.errors import SettingsError
+    from aiostream_mr.hadoop.java.installation import find_java, find_javac, hadoop_class_path
+
+    try:
+        javac, jars = find_javac(find_java()) or find("javac"), ":".join(hadoop_class_path("."))
+    except SettingsError as error:
+        raise BenchError(str(error)) from None
+    folder = place.input.with_name("java-classes")
+    if subprocess.call([javac, "-cp", jars, "-d", folder, *PROGRAMS.glob("*.java")]):
+        raise BenchError("the Java classes did not compile")
+    return folder, jars
+
+
+def run_local_hadoop(case: Case, place: Place) -> str:
+    """With a task on each core, splits to match, and a sort buffer that never spills early."""
+    from aiostream_mr.hadoop.java.installation import find_java
+
+    folder, jars = java_classes(place)
+    properties = {
+        "mapreduce.input.fileinputformat.inputdir": place.input,
+        "mapreduce.output.fileoutputformat.outputdir": place.output,
+        "mapred.mapper.class": case.mapper,
+        "mapred.combiner.class": case.reducer,
+        "mapred.reducer.class": case.reducer,
+        "mapreduce.job.output.key.class": "org.apache.hadoop.io.Text",
+        "mapreduce.job.output.value.class": "org.apache.hadoop.io.IntWritable",
+        "mapreduce.job.reduces": place.cores,
+        "mapreduce.input.fileinputformat.split.minsize": place.input.stat().st_size // place.cores,
+        "mapreduce.job.maps": place.cores,
+        "mapreduce.local.map.tasks.maximum": place.cores,
+        "mapreduce.local.reduce.tasks.maximum": place.cores,
+        "mapreduce.task.io.sort.mb": 400,
+        "hadoop.tmp.dir": place.scratch,
+        "mapreduce.jobtracker.staging.root.dir": place.scratch,
+    }
+    words = [f"{name}={value}" for name, value in properties.items()]
+    argv = [find_java(), "-cp", f"{folder}:{jars}", "LocalRunner", *words, "--"]
+    return f"exec {shlex.join(argv)}"
+
+
 def run_aiomr(case: Case, place: Place) -> str:
     if case.library:
         words = [case.library, str(place.input), str(place.output), case.mapper, case.reducer]
@@ -151,6 +194,9 @@ def run_aiomr(case: Case, place: Place) -> str:
         )
     if case.pipes:
         return run_pipes(case, place)
+    if case.java:
+        flags = ("-libjars", str(java_classes(place)[0]), "-combiner", case.reducer)
+        return run_streaming(case._replace(flags=(*case.flags, *flags)), place)
     if case.hadoop:
         return run_streaming(case, place)
     options = {
@@ -214,6 +260,7 @@ GROUP_BY = Contender("DuckDB", partial(run_duckdb, "duckdb_group_by.py"))
 DECODED = Contender(
     "lbzip2", lambda case, place: f"{read(case, place)} | {case.mapper} > {quote(place.output)}"
 )
+LOCAL_HADOOP = Contender("local Hadoop", run_local_hadoop)
 BASH = Contender("bash", run_bash)
 MAPPER_ALONE = Contender("program alone", on_file(lambda case, place: case.mapper))
 

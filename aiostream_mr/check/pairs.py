@@ -8,7 +8,7 @@ from aiostream_mr.check.sample import Records, Sample
 from aiostream_mr.check.variation import Subject, Trial, Varied
 from aiostream_mr.formats.codecs.registry import codec_for
 from aiostream_mr.formats.pairs import Pairs, Types
-from aiostream_mr.hadoop.settings import Builtin, Settings
+from aiostream_mr.hadoop.settings import Builtin, Settings, refuse_java
 from aiostream_mr.hadoop.streaming import job_input
 from aiostream_mr.hadoop.streaming.protocol import HadoopProtocol
 from aiostream_mr.input.contents import Planning
@@ -54,6 +54,7 @@ class VariedPairs(Varied, HadoopProtocol):
 
 class PairSubject(Subject):
     def __init__(self, job: Job, settings: Settings) -> None:
+        refuse_java(settings, "`aiomr check`")
         self.job, self._settings, self.fixes = job, settings, FIXES
         self.has_combiner = settings.combiner is not None
         self.has_reducer = settings.reducer not in (None, Builtin("IdentityReducer"))

@@ -1,7 +1,7 @@
 """What a front end decides about records. The engine moves and sorts them, and knows no more."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.pieces import Split, Stream
 from aiostream_mr.job import Job, Program
 from aiostream_mr.output.base import PartStyle
+from aiostream_mr.process.supervision import Supervision
 from aiostream_mr.shuffle.ordering import Ordering
 from aiostream_mr.storage.files import InputFile
 
@@ -39,6 +40,8 @@ class RecordProtocol(ABC):
     reporter_prefix = b"reporter:"
     ok_statuses: Collection[int] = ()  # Beyond the job's own.
     skipped_counter = "aiomr", "skipped records"
+    # Runs the programs that planning needs. Its second argument makes scratch paths.
+    prepare: Callable[[Supervision, Callable[[], str]], Awaitable[None]] | None = None
 
     @abstractmethod
     def input_files(self) -> Sequence[InputFile]: ...

@@ -16,7 +16,7 @@ from aiostream_mr.engine.dealing import deal
 from aiostream_mr.engine.partitions import Partitioner, partition_runs
 from aiostream_mr.engine.progress import Load, load_of
 from aiostream_mr.engine.task import TaskResult, TaskSpec
-from aiostream_mr.engine.tasks import run_task
+from aiostream_mr.engine.tasks import run_task, supervision_for
 from aiostream_mr.engine.variables import job_variables
 from aiostream_mr.events import JobStarted, Notice, Phase, Result, Task, Timings, nested
 from aiostream_mr.flow.steps import alongside, in_own_task, offload, task_group
@@ -49,6 +49,9 @@ async def plan_input(context: JobContext, workers: int = 0) -> Plan:
             context.budget.shrink(FILE_BYTES * len(files))
         return items
 
+    if prepare := context.protocol.prepare:
+        first = TaskSpec(Task("map", 0), [], (0, 0))
+        await prepare(supervision_for(context, first, 0, "planning", 0), context.scratch.new_path)
     items = await offload(plan, stop.set)
     events.tell(JobStarted(context.job_id, events.now))
     for text in notices:

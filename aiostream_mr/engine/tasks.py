@@ -109,7 +109,7 @@ async def attempt_at(context: JobContext, spec: TaskSpec) -> AsyncIterator[Attem
     async with context.slots.taken() as slot:
         number = progress.next_attempt(task) if spec.attempt is None else spec.attempt
         name = attempt_name(task, number)
-        supervision = _supervision(context, spec, number, name, slot.number)
+        supervision = supervision_for(context, spec, number, name, slot.number)
         attempt = Attempt(spec, number, name, slot, supervision, context.budget)
         if not spec.is_silent:
             events.tell(TaskStarted(task, number, slot.number, spec.describe(), events.now))
@@ -127,7 +127,7 @@ async def attempt_at(context: JobContext, spec: TaskSpec) -> AsyncIterator[Attem
             raise
 
 
-def _supervision(
+def supervision_for(
     context: JobContext, spec: TaskSpec, number: int, name: str, slot: int
 ) -> Supervision:
     job, protocol, task = context.job, context.protocol, spec.task

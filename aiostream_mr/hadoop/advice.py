@@ -15,7 +15,7 @@ from aiostream_mr.hadoop.property_names import (
     CURRENT_NAMES,
     DEFAULTS,
 )
-from aiostream_mr.hadoop.settings import Builtin, Settings
+from aiostream_mr.hadoop.settings import JAVA, Builtin, Settings
 
 _KNOWN = {
     *DEFAULTS,
@@ -48,7 +48,7 @@ def warnings_about(options: Options, settings: Settings, *, has_hdfs: bool) -> l
     """has_hdfs says that the shim stands in for HDFS."""
     warnings = list(_about_options(options, settings, has_hdfs))
     typed = {current_name(n): n for flag in ("D", "jobconf") for n in options.assignments(flag)}
-    unmet = _unmet_needs(settings)
+    unmet = {} if settings.java_classes else _unmet_needs(settings)  # A class may read any.
     for name, value in settings.properties.items():
         shown = typed.get(name, name)
         if name in unmet:
@@ -74,6 +74,8 @@ def _about_options(options: Options, settings: Settings, has_hdfs: bool) -> Iter
         yield "-cmdenv TMPDIR is ignored, as in Hadoop; set TMPDIR for aiomr itself"
     if options.has("combiner") and settings.reducers == 0:
         yield "-combiner is ignored, since the job has no reducers"
+    elif options.has("combiner") and settings.partitioner == JAVA and not settings.combiner:
+        yield "-combiner is not run, since it would lose the partitions that the Java class chose"
     scheme = (options.first("fs") or "local").partition(":")[0]
     if scheme not in ("local", "file") and not (has_hdfs and scheme == "hdfs"):
         yield f"-fs {options.first('fs')} is ignored; paths are on this machine"

@@ -72,15 +72,25 @@ def short_names() -> dict[str, list[str]]:
     return {role: list(dict.fromkeys(names.values())) for role, names in _CLASSES.items()}
 
 
+def family_of(role: str) -> str:
+    return "reducer" if role == "combiner" else role
+
+
 def find(role: str, name: str) -> str | None:
     """Return the canonical short name of a built-in class, or None."""
     return _CLASSES[role].get(name.strip())
 
 
 def resolve(role: str, name: str) -> str:
-    """Return the canonical short name, or refuse a class that only a JVM could run."""
+    """Return the canonical short name, or refuse a class that is not built in."""
     if found := find(role, name):
         return found
+    if role not in _WORKAROUNDS:
+        raise unknown(role, name, f"aiomr cannot run a custom {role}")
+    raise unknown(role, name, "the job has no jar to find it in: name one with -libjars")
+
+
+def unknown(role: str, name: str, problem: str) -> SettingsError:
     from difflib import SequenceMatcher
 
     short = name.rpartition(".")[2].lower()
@@ -89,8 +99,8 @@ def resolve(role: str, name: str) -> str:
         key=lambda known: -SequenceMatcher(None, short, known.lower()).ratio(),
     )
     sentences = [
-        f"the {role} class {name} is not built in, and aiomr runs no Java.",
+        f"the {role} class {name} is not built in, and {problem}.",
         f"The nearest is {nearest}" + (f"; other choices: {', '.join(others)}." if others else "."),
         _WORKAROUNDS.get(role, ""),
     ]
-    raise SettingsError(" ".join(sentences).rstrip())
+    return SettingsError(" ".join(sentences).rstrip())

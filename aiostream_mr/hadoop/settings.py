@@ -3,10 +3,13 @@
 from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
 
+from aiostream_mr.errors import SettingsError
 from aiostream_mr.events import Phase
 from aiostream_mr.hadoop.properties import Properties
 from aiostream_mr.job import Program
 from aiostream_mr.storage.files import InputFile
+
+JAVA = "Java"  # In place of a built-in class's name, for the one in `Settings.java_classes`.
 
 
 class Builtin(NamedTuple):
@@ -35,3 +38,9 @@ class Settings(NamedTuple):
     codec: str | None = None  # None unless the output is compressed.
     lazy_output: bool = False
     phase_env: Mapping[Phase, Mapping[str, str]] = {"map": {}, "reduce": {}}
+    java_classes: Mapping[str, str] = {}  # By role, those that only a JVM can run.
+
+
+def refuse_java(settings: Settings, what: str) -> None:
+    for role, name in settings.java_classes.items():
+        raise SettingsError(f"the {role} class {name} is not built in, and {what} runs no Java")

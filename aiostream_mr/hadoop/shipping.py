@@ -3,6 +3,7 @@
 import os
 from typing import NamedTuple
 
+from aiostream_mr.errors import SettingsError
 from aiostream_mr.hadoop.options import Options
 from aiostream_mr.hadoop.paths import Kind, Locate, matching
 from aiostream_mr.hadoop.properties import Properties
@@ -17,6 +18,23 @@ _JOB_JAR_FOLDERS = {".jar": "lib", ".zip": "lib", ".class": "classes"}
 class Cache(NamedTuple):
     files: list[Shipped]
     packaged: list[Shipped]  # Those given by `-file`, which a command may name by their source.
+
+
+def libjars_of(options: Options, properties: Properties, folder: str, locate: Locate) -> list[str]:
+    """Return absolute paths, or URLs. Only a job that runs Java needs them to exist."""
+    paths: list[str] = []
+    for text in ",".join([*options.all("libjars"), properties.get("tmpjars") or ""]).split(","):
+        try:
+            path = locate(text.strip(), "file")
+        except SettingsError:
+            paths += filter(None, [text.strip()])
+            continue
+        if is_remote(path):
+            paths.append(path)
+        else:
+            names = matching(path, LocalTree(folder)) or [path]
+            paths += (os.path.abspath(os.path.join(folder, name)) for name in names)
+    return paths
 
 
 def cache_for(options: Options, properties: Properties, folder: str, locate: Locate) -> Cache:

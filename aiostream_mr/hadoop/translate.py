@@ -12,6 +12,7 @@ from aiostream_mr.errors import SettingsError
 from aiostream_mr.events import PHASES, Phase
 from aiostream_mr.hadoop import classes
 from aiostream_mr.hadoop.advice import warnings_about
+from aiostream_mr.hadoop.class_path import ClassLookup
 from aiostream_mr.hadoop.options import Options
 from aiostream_mr.hadoop.paths import Locate, find_input_files, keeping_urls, local_path
 from aiostream_mr.hadoop.properties import Properties, read_conf_files, temporary_folder
@@ -22,8 +23,8 @@ from aiostream_mr.hadoop.property_names import (
     INPUT_DIR,
     STREAMS,
 )
-from aiostream_mr.hadoop.settings import Builtin, Settings, Step
-from aiostream_mr.hadoop.shipping import cache_for
+from aiostream_mr.hadoop.settings import JAVA, Builtin, Settings, Step
+from aiostream_mr.hadoop.shipping import cache_for, libjars_of
 from aiostream_mr.hadoop.streaming.protocol import HadoopProtocol
 from aiostream_mr.hadoop.words import Commands
 from aiostream_mr.job import MAX_REDUCERS, Job, Program, require_count
@@ -34,6 +35,8 @@ REDUCERS = "mapreduce.job.reduces"
 _SHIPPING_PROPERTIES = [
     prefix + kind for prefix in ("tmp", "mapreduce.job.cache.") for kind in ("files", "archives")
 ]
+# The combiners that can read keys which come behind their partition's number.
+_KEEP_PARTITIONS = [Builtin(name) for name in (JAVA, "IdentityReducer", "LongSumReducer")]
 _OPTION_PROPERTIES = {
     "numReduceTasks": [REDUCERS],
     "io": STREAMS,
@@ -84,7 +87,9 @@ def translate(
     properties = properties.overridden(
         {name: redacted(text) for name, text in lists.items() if "://" in text}
     )
-    commands = Commands(cache, folder, env.get("PATH", os.environ.get("PATH", os.defpath)))
+    libjars = libjars_of(options, properties, folder, locate)
+    lookup = ClassLookup(cache, libjars, folder)
+    commands = Commands(cache, folder, env.get("PATH", os.environ.get("PATH", os.defpath)), lookup)
     settings = _settings(properties, commands, patterns, options.has("lazyOutput"))
     job = Job(
         inputs=patterns,
@@ -97,6 +102,10 @@ def translate(
         tmp_dir=_scratch_folder(properties),
         **_fault_settings(properties),
     )
+    if settings.java_classes:
+        from aiostream_mr.hadoop.java.translate import with_java
+
+        job = with_java(job, settings, libjars)
     return Translation(
         job,
         settings,
@@ -137,38 +146,46 @@ def _settings(
     require_count(f"-numReduceTasks ({REDUCERS})", reducers, 0, MAX_REDUCERS)
     reducer = _step("reducer", properties, commands) if reducers else None
     takes_combiner = reducers and reducer != Builtin("aggregate")
-    reader = properties.under("stream.recordreader.") if _class("inputreader", properties) else None
-    input_format = _class("inputformat", properties) or "TextInputFormat"
-    output_format = _class("outputformat", properties) or "TextOutputFormat"
+    combiner = _step("combiner", properties, commands) if takes_combiner else None
+    named = partial(_class, properties=properties, lookup=commands.lookup)
+    partitioner = named("partitioner") or "HashPartitioner"
+    if partitioner == JAVA and reducers > 1 and combiner not in _KEEP_PARTITIONS:
+        combiner = None  # Hadoop never promises to run one.
+    reader = properties.under("stream.recordreader.") if named("inputreader") else None
+    input_format = "KeyValueTextInputFormat" if reader else named("inputformat")
+    output_format = named("outputformat") or "TextOutputFormat"
     is_multiple = output_format == "MultipleTextOutputFormat"  # It opens parts on first use.
     codec = properties.get(f"{COMPRESS}.codec") if properties.flag(COMPRESS) else None
     return Settings(
         properties=properties,
         mapper=_step("mapper", properties, commands),
-        combiner=_step("combiner", properties, commands) if takes_combiner else None,
+        combiner=combiner,
         reducer=reducer,
         reducers=reducers,
-        input_format="KeyValueTextInputFormat" if reader else input_format,
+        input_format=input_format or "TextInputFormat",
         input_reader=reader and {name: reader[name] for name in reader if name != "class"},
         output_format="TextOutputFormat" if is_multiple else output_format,
-        partitioner=_class("partitioner", properties) or "HashPartitioner",
-        comparator=_class("comparator", properties),
-        codec=codec and classes.resolve("codec", codec),
+        partitioner=partitioner,
+        comparator=named("comparator"),
+        codec=classes.resolve("codec", codec) if codec and output_format != JAVA else None,
         lazy_output=lazy_output or is_multiple,
         phase_env={phase: _phase_env(phase, properties) for phase in PHASES},
-        input_files=find_input_files(patterns, commands.folder, properties),
+        input_files=[]
+        if input_format == JAVA
+        else find_input_files(patterns, commands.folder, properties),
+        java_classes=commands.lookup.java_classes,
     )
 
 
-def _class(role: str, properties: Properties) -> str | None:
+def _class(role: str, properties: Properties, lookup: ClassLookup) -> str | None:
     name = next(filter(None, map(properties.get, CLASS_PROPERTIES[role])), None)
-    return name and classes.resolve("reducer" if role == "combiner" else role, name)
+    return name and lookup.resolve(role, name)
 
 
 def _step(role: str, properties: Properties, commands: Commands) -> Step:
     if encoded := properties.get(COMMAND_PROPERTIES[role]):
         return commands.step(role, unquote_plus(encoded, errors="surrogateescape"))
-    name = _class(role, properties)
+    name = _class(role, properties, commands.lookup)
     return Builtin(name) if name else None
 
 

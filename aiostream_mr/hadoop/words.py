@@ -1,4 +1,4 @@
-"""From the text of `-mapper` and its kin to a built-in class or a program."""
+"""From the text of `-mapper` and its kin to a class or a program."""
 
 import os
 import re
@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from aiostream_mr.errors import SettingsError
 from aiostream_mr.hadoop import classes
+from aiostream_mr.hadoop.class_path import ClassLookup
 from aiostream_mr.hadoop.settings import Builtin
 from aiostream_mr.hadoop.shipping import Cache
 from aiostream_mr.job import Program
@@ -36,15 +37,16 @@ class Commands(NamedTuple):
     cache: Cache
     folder: str
     path: str
+    lookup: ClassLookup
 
     def step(self, role: str, text: str) -> Builtin | Program:
         """role is mapper, combiner or reducer."""
-        family, name = "mapper" if role == "mapper" else "reducer", text.strip()
+        family, name = classes.family_of(role), text.strip()
         if role == "reducer" and name.lower() == "aggregate":
             return Builtin("aggregate")
         is_class = classes.find(family, name) or re.fullmatch(_JAVA_CLASS, name)
-        if is_class and not self._file_named(name):
-            return Builtin(classes.resolve(family, name))
+        if (is_class or self.lookup.holds(name)) and not self._file_named(name):
+            return Builtin(self.lookup.resolve(role, name))
         return self.program(role, text)
 
     def program(self, role: str, text: str) -> Program:

@@ -75,7 +75,7 @@ def _run_subcommand(name: str, words: list[str], home: str, default: str) -> int
     if name == "version":
         print(f"Hadoop {VERSION}\nThis is the shim of aiomr {__version__}, which needs no Java.")
     elif name == "classpath":
-        print(os.path.join(home, JAR))
+        print(_class_path(home))
     elif name == "dfsadmin":
         if words not in (["-safemode", action] for action in ("leave", "get", "wait")):
             asked = " ".join(["dfsadmin", *words])
@@ -87,13 +87,23 @@ def _run_subcommand(name: str, words: list[str], home: str, default: str) -> int
     elif name == "jar":
         if not words or not re.fullmatch(_STREAMING_JAR, os.path.basename(words[0])):
             raise SettingsError(
-                f"cannot run {words[0] if words else 'a jar with no name'}: aiomr's shim has no "
-                "Java, and runs only hadoop-streaming*.jar"
+                f"cannot run {words[0] if words else 'a jar with no name'}: aiomr's shim "
+                "runs only hadoop-streaming*.jar"
             )
         return _run_job("streaming", words[1:], home, default)
     else:
         return _run_job(name, words, home, default)
     return 0
+
+
+def _class_path(home: str) -> str:
+    """Return Hadoop's real jars if there are any, so that scripts can compile their classes."""
+    from aiostream_mr.hadoop.java.installation import hadoop_class_path
+
+    try:
+        return os.pathsep.join(hadoop_class_path(os.getcwd()))
+    except SettingsError:
+        return os.path.join(home, JAR)
 
 
 def _namespace(home: str, default: str) -> Namespace:

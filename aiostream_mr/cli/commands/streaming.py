@@ -21,6 +21,7 @@ from aiostream_mr.hadoop import usage
 from aiostream_mr.hadoop.options import Options
 from aiostream_mr.hadoop.paths import Locate, find_input_files, local_path
 from aiostream_mr.hadoop.properties import Properties
+from aiostream_mr.hadoop.settings import refuse_java
 from aiostream_mr.hadoop.translate import Translation, translate
 from aiostream_mr.urls import redacted
 
@@ -58,6 +59,8 @@ def with_own_flags(translation: Translation) -> Translation:
     from aiostream_mr.cli.flags import job_fields
 
     job = replace(translation.job, **job_fields(_own_flags(translation)))
+    if job.cluster is not None:
+        refuse_java(translation.settings, "--cluster")
     return translation._replace(job=job)
 
 

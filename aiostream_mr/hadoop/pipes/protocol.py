@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple
 
-from aiostream_mr.blocks import Blocks, converted
+from aiostream_mr.blocks import Blocks
 from aiostream_mr.engine.capacity import budget_for
 from aiostream_mr.engine.task import Attempt
 from aiostream_mr.engine.variables import input_uri
@@ -14,12 +14,11 @@ from aiostream_mr.flow.flow import Flow
 from aiostream_mr.formats.pairs import Pairs, Types, Writable
 from aiostream_mr.hadoop.pipes import downlink
 from aiostream_mr.hadoop.pipes.lingering import Lingering
-from aiostream_mr.hadoop.pipes.messages_kernel import PARTITION_BYTES, drop_partitions
 from aiostream_mr.hadoop.pipes.names import JAVA_READER, JAVA_WRITER, job_conf, task_conf
 from aiostream_mr.hadoop.pipes.session import run_binary
 from aiostream_mr.hadoop.pipes.uplink import WIDTHS, Shape, Uplink
 from aiostream_mr.hadoop.settings import Builtin, Settings
-from aiostream_mr.hadoop.streaming.protocol import HadoopProtocol
+from aiostream_mr.hadoop.streaming.numbered import NumberedProtocol
 from aiostream_mr.input.pieces import Split
 from aiostream_mr.job import Job
 from aiostream_mr.process.shell.command import Command
@@ -60,17 +59,16 @@ class Binary(NamedTuple):
         return output.through(lambda blocks: Pairs(blocks, self.types, uplink.tally))
 
 
-class PipesProtocol(HadoopProtocol):
+class PipesProtocol(NumberedProtocol):
     def __init__(self, settings: Settings, job: Job, workspace: Workspace) -> None:
         self._lingering = Lingering(budget_for(job).workers)
         self.extra_tasks = self._lingering.limit
         # Any record may come with a partition number, so each is given one for the shuffle.
-        self._numbers_keys = (
+        if (
             not isinstance(settings.mapper, Builtin)
             and settings.reducers > 1
             and settings.partitioner == "HashPartitioner"
-        )
-        if self._numbers_keys:
+        ):
             settings = settings._replace(partitioner="Explicit")
         super().__init__(settings, job, workspace)
 
@@ -100,12 +98,6 @@ class PipesProtocol(HadoopProtocol):
         choices = ", ".join(kind.java_class for kind in WIDTHS)
         raise SettingsError(f"{name} is {given}, but a Pipes program can emit only {choices}")
 
-    def key_of(self, record: bytes) -> bytes:
-        if self._numbers_keys:
-            length = int.from_bytes(record[:4]) - PARTITION_BYTES
-            record = length.to_bytes(4) + record[4 + PARTITION_BYTES :]
-        return super().key_of(record)
-
     def _mapped(self, attempt: Attempt, split: Split) -> Flow[Pairs]:
         if isinstance(self._mapper, Binary) and not self._properties.flag(JAVA_READER):
             if split.spool:
@@ -114,8 +106,3 @@ class PipesProtocol(HadoopProtocol):
                 )
             return self._mapper(attempt, None)
         return super()._mapped(attempt, split)
-
-    def reduce(self, attempt: Attempt, records: Flow[Blocks]) -> Flow[Blocks]:
-        if self._numbers_keys:
-            records = records.through(lambda blocks: converted(blocks, drop_partitions))
-        return super().reduce(attempt, records)

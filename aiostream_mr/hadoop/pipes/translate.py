@@ -13,7 +13,7 @@ from aiostream_mr.hadoop.paths import Locate, local_path
 from aiostream_mr.hadoop.pipes import names
 from aiostream_mr.hadoop.pipes.protocol import PipesProtocol
 from aiostream_mr.hadoop.properties import Properties
-from aiostream_mr.hadoop.settings import Builtin, Settings
+from aiostream_mr.hadoop.settings import Builtin, Settings, refuse_java
 from aiostream_mr.job import Shipped
 from aiostream_mr.urls import bare, is_remote, redacted
 
@@ -81,6 +81,7 @@ def _streaming_options(words: Sequence[str]) -> Options:
 
 
 def _refuse_conflicts(settings: Settings) -> None:
+    refuse_java(settings, "`aiomr pipes`")
     if settings.combiner:
         raise SettingsError("the combiner of a Pipes job must be inside its program")
     is_packed = settings.input_format == "CombineTextInputFormat"

@@ -57,21 +57,7 @@ class HadoopProtocol(RecordProtocol):
             settings.input_format in ("TextInputFormat", BSON_FORMAT)
             and settings.input_reader is None
         )
-        mapper = settings.mapper or Builtin("IdentityMapper")
-        if isinstance(mapper, Builtin):
-            types = job_input.common_types(settings, self.reader)
-            self._mapper = self._new_step(mapper, "mapper", types)
-        else:
-            self._mapper = self._new_program(workspace.command(mapper, "mapper"), "map")
-        self._combiner = self._new_combiner()
-        self._shuffled_types = self._part_types = (self._combiner or self._mapper).types
-        self.ordering = self._new_ordering(self._shuffled_types, max(1, settings.reducers))
-        if self._combiner:
-            self.combiner_ordering = self._new_ordering(self._mapper.types, 1)
-        if settings.reducers:
-            program = settings.reducer or Builtin("IdentityReducer")
-            self._reducer = self._new_step(program, "reducer", self._shuffled_types)
-            self._part_types = self._reducer.types
+        self._connect_steps()
         self._codec = None
         if settings.codec:
             from aiostream_mr.formats.codecs.hadoop_classes import HADOOP_CODECS
@@ -88,6 +74,26 @@ class HadoopProtocol(RecordProtocol):
         if not properties.flag("stream.non.zero.exit.is.failure", True):
             self.ok_statuses = ANY_STATUS
         self._exported = properties.exported()
+
+    def _connect_steps(self) -> None:
+        settings = self._settings
+        mapper = settings.mapper or Builtin("IdentityMapper")
+        if isinstance(mapper, Builtin):
+            self._mapper = self._new_step(mapper, "mapper", self._input_types())
+        else:
+            self._mapper = self._new_program(self._workspace.command(mapper, "mapper"), "map")
+        self._combiner = self._new_combiner()
+        self._shuffled_types = self._part_types = (self._combiner or self._mapper).types
+        self.ordering = self._new_ordering(self._shuffled_types, max(1, settings.reducers))
+        if self._combiner:
+            self.combiner_ordering = self._new_ordering(self._mapper.types, 1)
+        if settings.reducers:
+            program = settings.reducer or Builtin("IdentityReducer")
+            self._reducer = self._new_step(program, "reducer", self._shuffled_types)
+            self._part_types = self._reducer.types
+
+    def _input_types(self) -> Types:
+        return job_input.common_types(self._settings, self.reader)
 
     @property
     def can_combine_twice(self) -> bool:
