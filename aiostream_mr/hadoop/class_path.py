@@ -38,22 +38,23 @@ class ClassLookup:
         """Return a built-in class's canonical short name, or JAVA."""
         family, name = classes.family_of(role), name.strip()
         has_source = bool(self._paths or self._variable) or name.startswith(classes.HADOOP)
-        is_java = self.holds(name) or (has_source and not classes.find(family, name))
+        is_shadowed = "." not in name and self.holds(name)  # The job's own may share a short name.
+        is_java = is_shadowed if classes.find(family, name) else has_source
         if role not in _ROLES or not is_java:
             return classes.resolve(family, name)
         self.java_classes[role] = name
         return JAVA
 
     def holds(self, name: str) -> bool:
-        """Tell whether a word is one of the job's classes that have no package."""
-        if not re.fullmatch(r"[A-Z][\w$]*", name):
+        """Tell whether a word names one of the job's classes."""
+        if not re.fullmatch(r"[\w$]+(\.[\w$]+)*", name):
             return False
         paths = [*self._paths, *expanded(self._variable, self._folder)]
-        return any(_holds(path, f"{name}.class") for path in paths)
+        return any(_holds(path, name.replace(".", "/") + ".class") for path in paths)
 
 
 def _holds(path: str, file: str) -> bool:
-    if os.path.basename(path) == file or os.path.isfile(os.path.join(path, file)):
+    if os.path.basename(path) == os.path.basename(file) or os.path.isfile(os.path.join(path, file)):
         return True
     from zipfile import BadZipFile, ZipFile
 

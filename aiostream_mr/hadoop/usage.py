@@ -25,6 +25,7 @@ files for the tasks' folder:
   -files PATH[#NAME],...  under NAME; -cacheFile is the same
   -archives PATH[#NAME],...
                           a tar, zip or jar, unpacked; -cacheArchive is the same
+  -libjars JAR,...        where your own Java classes are; only they need Java
 
 formats:
   -inputformat CLASS      TextInputFormat by default
@@ -39,7 +40,7 @@ running:
   -reducedebug CMD        runs when a reduce task fails
   -background             detach, and print the process id and the log file
   -verbose                log the properties, and each task
-  -fs, -jt, -libjars      accepted and ignored
+  -fs, -jt                accepted and ignored
   --workers N             tasks at once (default: the usable cores)
   --memory SIZE           for sorting (default: half of the usable memory)
   --cluster ADDRESS       run on a Dask cluster

@@ -45,7 +45,7 @@ class Commands(NamedTuple):
         if role == "reducer" and name.lower() == "aggregate":
             return Builtin("aggregate")
         is_class = classes.find(family, name) or re.fullmatch(_JAVA_CLASS, name)
-        if (is_class or self.lookup.holds(name)) and not self._file_named(name):
+        if name and not self._file_named(name) and (is_class or self.lookup.holds(name)):
             return Builtin(self.lookup.resolve(role, name))
         return self.program(role, text)
 

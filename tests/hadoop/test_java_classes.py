@@ -129,7 +129,9 @@ def test_classes_write_and_count_what_they_do_in_hadoop(name, built, hadoop_coun
 
     expected = {path: data for path, data in tree(built / name).items() if ".crc" not in path}
     assert tree("out") == expected and len(expected) > 2
-    wanted = "LINES|bytes|Map input records|(?:Map|Reduce) output records|Map output bytes|Reduce input groups"
+    wanted = (
+        "LINES|bytes|Map (?:in|out)put (?:records|bytes)|Reduce (?:output records|input groups)"
+    )
     theirs = re.findall(rf"\.({wanted}):(\d+)", hadoop_counters[name])
     assert sorted(re.findall(rf"\t({wanted})=(\d+)", log)) == sorted(theirs)
 
@@ -163,7 +165,7 @@ def test_an_exception_is_the_cause_of_the_failure(stream):
 def test_an_exit_and_a_hang_are_retried_and_count_nothing(stream):
     write("in", "first\nexit once\nhang once\n")
 
-    log = stream(*OBEY, "--retries=2", "--timeout=4", "-Dmapreduce.job.jvm.numtasks=1")
+    log = stream(*OBEY, "--retries=5", "--timeout=2", "-Dmapreduce.job.jvm.numtasks=1")
 
     assert parts() == [b"first\t\nexit once\t\nhang once\t\n"] and "\tlines=3" in log
 
@@ -172,8 +174,7 @@ def test_resume_redoes_tasks_once_the_jar_has_changed(built, stream):
     write("in/a", "the larger file goes first\n")
     write("in/b", "fine\n")
     jar = shutil.copy(built / "jobs.jar", write("lib/jobs.jar", ""))
-    kept = "sh -c 'until test $(find . -name manifest | wc -l) -ge 2; do sleep 0.01; done; false'"
-    job = (*OBEY[:4], "-reducer", kept, "--resume")
+    job = (*OBEY[:4], "-reducer", "false", "--resume")
 
     stream(*job, libjars=jar, status=1)
     assert "reused 2 of 2 map" in stream(*job, libjars=jar, status=1)

@@ -1,6 +1,8 @@
 package aiomr;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.apache.hadoop.io.WritableComparator.readInt;
+import static org.apache.hadoop.io.WritableComparator.readLong;
 
 import java.io.*;
 import java.lang.reflect.*;
@@ -148,7 +150,8 @@ public final class Bridge implements Reporter {
       ByteArrayOutputStream bytes = new ByteArrayOutputStream();
       each.write(new DataOutputStream(bytes));
       FileSplit file = each instanceof FileSplit ? (FileSplit) each : null;
-      tell("fact", each.getClass().getName() + " " + Base64.getEncoder().encodeToString(bytes.toByteArray()),
+      String encoded = Base64.getEncoder().encodeToString(bytes.toByteArray());
+      tell("fact", each.getClass().getName() + " " + encoded,
           file == null ? "" : file.getPath().toUri().getPath(),
           file == null ? 0 : file.getStart(), each.getLength());
     }
@@ -160,7 +163,8 @@ public final class Bridge implements Reporter {
     String[] packed = conf.get("aiomr.split", "").split(" ", -1);
     if (packed.length == 2) {
       InputSplit given = (InputSplit) ReflectionUtils.newInstance(load(packed[0]), conf);
-      given.readFields(new DataInputStream(new ByteArrayInputStream(Base64.getDecoder().decode(packed[1]))));
+      byte[] bytes = Base64.getDecoder().decode(packed[1]);
+      given.readFields(new DataInputStream(new ByteArrayInputStream(bytes)));
       adopt(given);
     } else if (conf.get("mapreduce.map.input.file") != null) {
       split = new FileSplit(new Path(conf.get("mapreduce.map.input.file")),
@@ -198,7 +202,7 @@ public final class Bridge implements Reporter {
     pairs.advance();
     while (!pairs.hasEnded) {
       byte[] group = Arrays.copyOfRange(pairs.data, pairs.start[0], pairs.end[0]);
-      if (numbered > 0) ((ToPipe) out).partition = WritableComparator.readInt(group, 0);
+      if (numbered > 0) ((ToPipe) out).partition = readInt(group, 0);
       input.decode(key, group, numbered, group.length);
       Iterator values = new Iterator() {
         boolean has = true;
@@ -227,16 +231,20 @@ public final class Bridge implements Reporter {
   /** The records of the input format, or else those that aiomr sends. */
   final class Input implements RecordReader {
     final DataInputBuffer item = new DataInputBuffer();
-    final RecordReader reader =
-        has("inputformat") ? Bridge.this.<InputFormat>make("inputformat").getRecordReader(split, conf, Bridge.this) : null;
+    final RecordReader reader;
     long count;
 
-    Input() throws IOException {}
+    Input() throws IOException {
+      InputFormat format = has("inputformat") ? make("inputformat") : null;
+      reader = format == null ? null : format.getRecordReader(split, conf, Bridge.this);
+    }
 
     public Object createKey() { return reader != null ? reader.createKey() : make("in.key"); }
     public Object createValue() { return reader != null ? reader.createValue() : make("in.value"); }
     public long getPos() throws IOException { return reader != null ? reader.getPos() : 0; }
-    public float getProgress() throws IOException { return reader != null ? reader.getProgress() : 0; }
+    public float getProgress() throws IOException {
+      return reader == null ? 0 : reader.getProgress();
+    }
     public void close() {}
 
     public boolean next(Object key, Object value) throws IOException {
@@ -254,10 +262,10 @@ public final class Bridge implements Reporter {
       hasProgressed = true;
       if (into instanceof Text) ((Text) into).set(data, start, end - start);
       else if (into instanceof BytesWritable) ((BytesWritable) into).set(data, start, end - start);
-      else if (into instanceof IntWritable) ((IntWritable) into).set(WritableComparator.readInt(data, start));
-      else if (into instanceof VIntWritable) ((VIntWritable) into).set(WritableComparator.readInt(data, start));
-      else if (into instanceof LongWritable) ((LongWritable) into).set(WritableComparator.readLong(data, start));
-      else if (into instanceof VLongWritable) ((VLongWritable) into).set(WritableComparator.readLong(data, start));
+      else if (into instanceof IntWritable) ((IntWritable) into).set(readInt(data, start));
+      else if (into instanceof VIntWritable) ((VIntWritable) into).set(readInt(data, start));
+      else if (into instanceof LongWritable) ((LongWritable) into).set(readLong(data, start));
+      else if (into instanceof VLongWritable) ((VLongWritable) into).set(readLong(data, start));
       else {
         item.reset(data, start, end - start);
         ((Writable) into).readFields(item);
@@ -284,8 +292,10 @@ public final class Bridge implements Reporter {
       // A format that writes straight into the job's output must be staged like any other.
       JobConf staged = new JobConf(conf);
       FileOutputFormat.setOutputPath(staged, new Path(conf.get(WORK)));
-      String name = String.format(Locale.ROOT, "part-%05d", conf.getInt("mapreduce.task.partition", 0));
-      OutputFormat format = (OutputFormat) ReflectionUtils.newInstance(named("outputformat"), staged);
+      int number = conf.getInt("mapreduce.task.partition", 0);
+      String name = String.format(Locale.ROOT, "part-%05d", number);
+      OutputFormat format =
+          (OutputFormat) ReflectionUtils.newInstance(named("outputformat"), staged);
       writer = format.getRecordWriter(FileSystem.get(conf), staged, name, Bridge.this);
     }
 
@@ -321,7 +331,8 @@ public final class Bridge implements Reporter {
         }
       }
       if (separator != null) {
-        boolean hasKey = typeOf(key) != NullWritable.class, hasValue = typeOf(value) != NullWritable.class;
+        boolean hasKey = typeOf(key) != NullWritable.class;
+        boolean hasValue = typeOf(value) != NullWritable.class;
         if (!hasKey && !hasValue) return;
         int start = output.open();
         if (hasKey) encode(key, null);
@@ -351,14 +362,13 @@ public final class Bridge implements Reporter {
     }
 
     void encode(Object item, Class<?> type) throws IOException {
-      if (item instanceof Text) output.write(((Text) item).getBytes(), 0, ((Text) item).getLength());
+      if (item instanceof Text) output.put((Text) item);
       else if (type == null) output.write(String.valueOf(item).getBytes(UTF_8));
       else if (type == IntWritable.class) output.putInt(((IntWritable) item).get());
       else if (type == VIntWritable.class) output.putInt(((VIntWritable) item).get());
       else if (type == VLongWritable.class) stream.writeLong(((VLongWritable) item).get());
-      else if (item instanceof BytesWritable) {
-        output.write(((BytesWritable) item).getBytes(), 0, ((BytesWritable) item).getLength());
-      } else if (item != null) ((Writable) item).write(stream);
+      else if (item instanceof BytesWritable) output.put((BytesWritable) item);
+      else if (item != null) ((Writable) item).write(stream);
     }
 
     public void close() {}
@@ -436,9 +446,20 @@ public final class Bridge implements Reporter {
   public void progress() { hasProgressed = true; }
   public float getProgress() { return 0; }
   public Counters.Counter getCounter(Enum<?> name) { return counters.findCounter(name); }
-  public Counters.Counter getCounter(String group, String name) { return counters.findCounter(group, name); }
-  public void incrCounter(Enum<?> name, long amount) { progress(); getCounter(name).increment(amount); }
-  public void incrCounter(String group, String name, long amount) { progress(); getCounter(group, name).increment(amount); }
+
+  public Counters.Counter getCounter(String group, String name) {
+    return counters.findCounter(group, name);
+  }
+
+  public void incrCounter(Enum<?> name, long amount) {
+    getCounter(name).increment(amount);
+    progress();
+  }
+
+  public void incrCounter(String group, String name, long amount) {
+    getCounter(group, name).increment(amount);
+    progress();
+  }
 
   public void setStatus(String text) {
     status = text;
@@ -455,6 +476,7 @@ public final class Bridge implements Reporter {
       while (System.currentTimeMillis() < haltAt) {
         Thread.sleep(REPORT_MILLIS);
         if (current != null) current.report();
+        else tell("status", ""); // The JVM's own start is not the class's silence.
       }
     } catch (InterruptedException | IOException error) {
       error.printStackTrace();
@@ -469,7 +491,8 @@ public final class Bridge implements Reporter {
         long value = counter.getValue();
         Long before = reported.put(counter, value);
         if (before == null || before != value) {
-          tell("counter", value - (before == null ? 0 : before), group.getDisplayName(), counter.getDisplayName());
+          long added = value - (before == null ? 0 : before);
+          tell("counter", added, group.getDisplayName(), counter.getDisplayName());
         }
       }
     }
@@ -487,7 +510,9 @@ public final class Bridge implements Reporter {
 
   static void tell(Object... fields) throws IOException {
     Buffer message = new Buffer();
-    for (Object field : fields) message.write((field.toString().replace('\0', ' ') + '\0').getBytes(UTF_8));
+    for (Object field : fields) {
+      message.write((field.toString().replace('\0', ' ') + '\0').getBytes(UTF_8));
+    }
     message.whole = message.size;
     message.send('M');
   }
@@ -499,12 +524,21 @@ public final class Bridge implements Reporter {
     int size = HEAD_BYTES, whole = HEAD_BYTES; // Where its last whole pair ends.
 
     int take(int count) {
-      if (size + count > data.length) data = Arrays.copyOf(data, Math.max(size + count, 2 * data.length));
+      if (size + count > data.length) data = Arrays.copyOf(data, Math.max(size + count, 2 * size));
       return (size += count) - count;
     }
 
-    public void write(int value) { int at = take(1); data[at] = (byte) value; }
-    public void write(byte[] from, int start, int count) { int at = take(count); System.arraycopy(from, start, data, at, count); }
+    public void write(int value) {
+      int at = take(1); // It may replace the array.
+      data[at] = (byte) value;
+    }
+
+    public void write(byte[] from, int start, int count) {
+      int at = take(count);
+      System.arraycopy(from, start, data, at, count);
+    }
+
+    void put(BinaryComparable item) { write(item.getBytes(), 0, item.getLength()); }
     void putInt(int value) { store(take(4), value); }
     int open() { return take(4); }
     void close(int start) { store(start, size - start - 4); }
@@ -545,9 +579,9 @@ public final class Bridge implements Reporter {
         end[1] = 0;
       }
       start[0] = end[1] + 4;
-      end[0] = start[0] + WritableComparator.readInt(data, end[1]);
+      end[0] = start[0] + readInt(data, end[1]);
       start[1] = end[0] + 4;
-      end[1] = start[1] + WritableComparator.readInt(data, end[0]);
+      end[1] = start[1] + readInt(data, end[0]);
       return true;
     }
 

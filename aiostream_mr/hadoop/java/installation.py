@@ -24,7 +24,7 @@ def find_java() -> str:
     if java := shutil.which("java"):
         return os.path.abspath(java)
     raise SettingsError(
-        f"the job's Java classes need `java`, which is not on PATH. {GET_JDK}, or set JAVA_HOME."
+        f"Java classes need `java`, which is not on PATH. {GET_JDK}, or set JAVA_HOME."
     )
 
 
@@ -45,7 +45,7 @@ def hadoop_class_path(folder: str) -> list[str]:
         if _named(_HAS_MAPRED, given + jars):
             return given + jars
     raise SettingsError(
-        "the job's Java classes need Hadoop's jars, which are not in HADOOP_CLASSPATH or under "
+        "Java classes need Hadoop's jars, which are not in HADOOP_CLASSPATH or under "
         "HADOOP_HOME. Set one of those, or get the jars with `pip install pyspark`."
     )
 

@@ -47,7 +47,11 @@ class JavaProtocol(NumberedProtocol):
         self, settings: Settings, libjars: list[str], job: Job, workspace: Workspace
     ) -> None:
         self._names, self._libjars = settings.java_classes, libjars
-        self._java, self._hadoop = find_java(), hadoop_class_path(os.fspath(job.folder))
+        try:
+            self._java, self._hadoop = find_java(), hadoop_class_path(os.fspath(job.folder))
+        except SettingsError as error:
+            role, name = next(iter(self._names.items()))
+            raise SettingsError(f"the {role} class {name} is not built in, and {error}") from None
         self._pool, self._jvms = WorkerPool(), dict[str, Jvms]()
         self.prepare = self._prepare
         if settings.partitioner == JAVA:  # With one reducer, Hadoop never calls it.
