@@ -9,6 +9,7 @@ import io
 import os
 import pickle
 from collections.abc import AsyncGenerator, Mapping
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from aiostream_mr.blocks import MIB
@@ -16,6 +17,7 @@ from aiostream_mr.events import Result
 from aiostream_mr.flow.descriptors import Descriptor
 from aiostream_mr.flow.pipes import PipeReader
 from aiostream_mr.job import Job
+from aiostream_mr.urls import Url
 
 # Large, because each system call in a busy host may wait 5 ms to get the GIL back.
 TRANSFER_BYTES = MIB
@@ -44,8 +46,8 @@ class _Pickler(pickle.Pickler):
         """A job may hold any mapping or path, even one like os.environ that cannot be pickled."""
         if isinstance(value, Mapping):
             return dict, (list(value.items()),)
-        if isinstance(value, os.PathLike) and not type(value).__module__.startswith("pathlib"):
-            return os.fsdecode, (os.fspath(value),)
+        if isinstance(value, os.PathLike) and not isinstance(value, PurePath | Url):
+            return str, (os.fsdecode(value),)
         return NotImplemented
 
 
