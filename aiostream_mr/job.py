@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from aiostream_mr.blocks import KIB
 from aiostream_mr.errors import SettingsError
 from aiostream_mr.references import is_function, reference_to
-from aiostream_mr.urls import Url, is_remote, without_file_scheme
+from aiostream_mr.urls import Url, is_mongodb, is_remote, without_file_scheme
 
 AnyPath: TypeAlias = str | os.PathLike[str]
 # A string runs under bash. A sequence is a program and its arguments, with no shell.
@@ -162,7 +162,7 @@ class Job:
             return "--record-delimiter must not be empty"
         if self.output is not None and not os.fspath(self.output):
             return "--output must not be empty"
-        if self.overwrite and self.has_remote_output:
+        if self.overwrite and self.has_remote_output and not self.writes_collection:
             return f"--overwrite cannot replace a remote output safely; remove {self.output} first"
         if self.resume and any(is_remote(source_of(file)) for file in self.files):
             return "--resume cannot watch a remote shipped file for changes; ship a local copy"
@@ -247,6 +247,14 @@ class Job:
     @property
     def has_remote_output(self) -> bool:
         return isinstance(self.output, Url)
+
+    @property
+    def writes_collection(self) -> bool:
+        return is_mongodb(os.fspath(self.output or ""))
+
+    @property
+    def writes_bson(self) -> bool:
+        return self.output_format == "bson" or self.writes_collection
 
     @property
     def may_repeat_tasks(self) -> bool:

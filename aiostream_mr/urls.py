@@ -8,6 +8,10 @@ from aiostream_mr.errors import SettingsError
 _SCHEME = r"[A-Za-z][A-Za-z0-9+.-]*"
 # A password may hold a slash, as S3's keys do, but `host:port/a@b` holds no password.
 _USER = r"[^/?]*@|[^/?@:]*:(?!:|//|\d{2,5}/)[^?@]{0,200}@"
+# MongoDB's URLs may list hosts, so a password is whatever comes before a sound end.
+_HOST = r"(?:\[[^]]*]|[^/?@:,]+)(?::\d+)?"
+_MONGODB_END = rf"{_HOST}(?:,{_HOST})*(?:/[^?@]*)?(?:\?\w+=.*)?\Z"
+_MONGODB_USER = rf"(?s)(?:.*?@)??(?={_MONGODB_END})|.*@"
 
 
 def is_remote(path: str | os.PathLike[str]) -> bool:
@@ -37,12 +41,13 @@ def parts_of(link: str) -> tuple[str, str, str, str]:
     scheme, mark, rest = link.partition("://")
     if not mark:
         return "", "", link, ""
-    user = re.match(_USER, rest)
+    user = re.match(_MONGODB_USER if is_mongodb(link) else _USER, rest)
     if user and is_azure(link) and ":" not in user[0]:
         user = None  # In `container@account`, both say where the file is.
     rest = rest[user.end() :] if user else rest
     # Away from the web, a question mark that sets nothing is a glob's.
-    query = re.search(r"(?s)\?.*" if is_web(link) else r"(?s)\?[^/?]*=.*", rest)
+    has_no_globs = is_web(link) or is_mongodb(link)
+    query = re.search(r"(?s)\?.*" if has_no_globs else r"(?s)\?[^/?]*=.*", rest)
     end = query.start() if query else len(rest)
     return scheme + mark, user[0] if user else "", rest[:end], rest[end:]
 
@@ -57,6 +62,10 @@ def is_s3(link: str) -> bool:
 
 def is_azure(link: str) -> bool:
     return link.lower().startswith(("abfs://", "abfss://", "az://"))
+
+
+def is_mongodb(link: str) -> bool:
+    return link.lower().startswith(("mongodb://", "mongodb+srv://"))
 
 
 def bare(url: str) -> str:

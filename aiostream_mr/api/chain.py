@@ -61,6 +61,9 @@ class Chain:
     def __init__(self, jobs: Sequence[Job]) -> None:
         self._resumes = any(job.resume for job in jobs)
         self._jobs = {n: replace(job, resume=self._resumes) for n, job in enumerate(jobs, 1)}
+        for number, job in self._jobs.items():
+            if job.input_format == "bson" and jobs[-1].writes_bson:  # As it would be in one job.
+                self._jobs[number] = replace(job, input_format="bson:typed")
         self._scratches: dict[int, Scratch] = {}
         self._outputs: dict[int, str] = {}  # The real paths of those that the steps name.
         self._checked: list[tuple[Job, Sequence[InputFile]]] = []
@@ -156,6 +159,8 @@ class Chain:
         job, is_last = self._jobs[number], number == len(self._jobs)
         if job.has_remote_output and not is_last:
             raise SettingsError("only the last step of a chain can have a remote output")
+        if job.writes_bson and not is_last:
+            raise SettingsError("only the last step of a chain can write BSON")
         if job.output is None or job.has_remote_output:
             return
         real = os.path.realpath(job.resolve(job.output))

@@ -92,7 +92,8 @@ class LineSubject(Subject):
                 yield from self._text_records(file, records)
                 return
             stretches = iter([Stretch(file, 0, records.rest())])
-            lines = input_format(split.options.input_format).as_lines(stretches)
+            reader = input_format(split.options.input_format, None, split.options.wraps_longs)
+            lines = reader.as_lines(stretches)
             for block in whole_lines(in_memory(lines), lambda: None):
                 yield from self.records_in(bytes(block))
 
@@ -121,6 +122,7 @@ class LineSubject(Subject):
             self.job,
             combiner=self.job.combiner if trial.variation.combinings else None,
             reducers=trial.variation.reducers,
+            output_format="text",
             compress=None,
             partition_by=None,
             protocol=partial(VariedLines, trial),

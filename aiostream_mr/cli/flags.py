@@ -94,7 +94,7 @@ def add_job_flags(parser: Parser) -> None:
         dest="inputs",
         **several,
     )
-    add("-o --output", "PATH", "a new folder, or one file such as a.tsv.gz (default: stdout)")
+    add("-o --output", "PATH", "a new folder, one file such as a.gz, or a URL (default: stdout)")
     add("-m --mapper", "CMD", "a bash command; without one, records pass through", action=Once)
     add("--combiner", "CMD", "runs on each map task's sorted output", action=Once)
     add("-r --reducer", "CMD", "a bash command; without one, records pass through", action=Once)

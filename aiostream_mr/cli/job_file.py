@@ -44,7 +44,8 @@ def read_jobs(parser: flags.Parser, given: dict[str, Any]) -> tuple[list[Job], d
                 raise SettingsError(f"{key} is for the whole run, so it belongs at the top level")
             withheld = set()
             is_last = number == len(tables)
-            belongs = {"inputs": number == 1, "output": is_last, "partition_by": is_last}
+            belongs = dict.fromkeys(("output", "output_format", "partition_by"), is_last)
+            belongs["inputs"] = number == 1
             for key, is_its in belongs.items():
                 if not is_its:
                     withheld.add(key)

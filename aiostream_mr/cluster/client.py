@@ -42,6 +42,7 @@ def refuse_local_options(job: Job) -> None:
     refused = {
         "input from stdin or an iterable": not job.reads_files,
         "output to stdout or a stream": job.output is None,
+        "output to MongoDB": job.writes_collection,
         "--partition-by": job.partition_by,
         "--resume": job.resume,
         "--skip-bad-records": job.skip_bad_records,

@@ -69,6 +69,10 @@ class RecordProtocol(ABC):
     def encode(self, records: Blocks) -> Blocks:
         """Return a part's bytes."""
 
+    def part(self, attempt: Attempt, records: Flow[Blocks]) -> Flow[Blocks]:
+        """Return a part's bytes, through any program that it takes to make them."""
+        return records.through(self.encode)
+
     @abstractmethod
     def recipe(self, phase: Phase) -> Recipe: ...
 

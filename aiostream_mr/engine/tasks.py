@@ -90,7 +90,7 @@ def _merged(
 
 
 async def _write_part(context: JobContext, attempt: Attempt, records: Flow[Blocks]) -> None:
-    part = records.through(context.protocol.encode)
+    part = context.protocol.part(attempt, records)
     if attempt.spec.on_part:
         part = part.through(partial(attempt.spec.on_part, attempt.name)).through(attempt.owned)
     await context.output.write(attempt.name, attempt.task, part)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from aiostream_mr.hadoop.classes import BSON_FORMAT, MONGO
+from aiostream_mr.hadoop.classes import BSON_FORMAT, MONGO, MONGO_FORMAT
 from aiostream_mr.hadoop.key_specs import ignored_words
 from aiostream_mr.hadoop.options import Options
 from aiostream_mr.hadoop.properties import current_name
@@ -128,10 +128,12 @@ def _unmet_needs(settings: Settings) -> dict[str, str]:
     unmet["mapreduce.input.linerecordreader.line.maxlength"] = (
         "here, where no line is skipped; filter long lines in the mapper"
     )
+    writer = f"-outputformat {MONGO}mapred.{MONGO_FORMAT}"
+    need(settings.output_format == MONGO_FORMAT, f"without {writer}", "mongo.output.uri")
     for end in ("input", "output"):
         unmet[f"mongo.job.{end}.format"] = (
             "in Hadoop Streaming; mongodump's files are read with "
-            f"-inputformat {MONGO}mapred.{BSON_FORMAT}, and output is text"
+            f"-inputformat {MONGO}mapred.{BSON_FORMAT}, and a collection is written with {writer}"
         )
     return unmet
 

@@ -4,7 +4,7 @@ from aiostream_mr.errors import SettingsError
 
 HADOOP = "org.apache.hadoop."
 MONGO = "com.mongodb.hadoop."
-BSON_FORMAT = "BSONFileInputFormat"
+BSON_FORMAT, MONGO_FORMAT = "BSONFileInputFormat", "MongoOutputFormat"
 
 
 def _family(packages: str, names: str, **aliases: str) -> dict[str, str]:
@@ -59,6 +59,8 @@ _CLASSES = {
         "DefaultCodec DeflateCodec GzipCodec BZip2Codec SnappyCodec Lz4Codec ZStandardCodec",
     ),
 }
+for _package in ("", MONGO, f"{MONGO}mapred."):
+    _CLASSES["outputformat"][_package + MONGO_FORMAT] = MONGO_FORMAT
 _WORKAROUNDS = {
     "mapper": "Any command can be the mapper.",
     "reducer": "Any command can be the reducer.",

@@ -13,6 +13,7 @@ from aiostream_mr.events import PHASES, Phase
 from aiostream_mr.hadoop import classes
 from aiostream_mr.hadoop.advice import warnings_about
 from aiostream_mr.hadoop.class_path import ClassLookup
+from aiostream_mr.hadoop.mongo import is_mongo_format, with_collection
 from aiostream_mr.hadoop.options import Options
 from aiostream_mr.hadoop.paths import Locate, find_input_files, keeping_urls, local_path
 from aiostream_mr.hadoop.properties import Properties, read_conf_files, temporary_folder
@@ -62,6 +63,8 @@ def translate(
     """Raise InputError if the input is not there, and SettingsError for all else."""
     options = words if isinstance(words, Options) else Options(words)
     output, folder = options.first("output"), os.path.abspath(folder)
+    if output is None and is_mongo_format(options.first("outputformat")):
+        options.add("output", output := "unused")
     if output is None or not options.has("input"):
         missing = " and ".join(f"-{name}" for name in ("input", "output") if not options.has(name))
         raise SettingsError(f"{missing} must be given {options.see_help}")
@@ -72,7 +75,8 @@ def translate(
         _set_by_options(options),
     )
     has_hdfs, locate = locate is not local_path, keeping_urls(locate)
-    output = locate(properties.expand(output, "-output"), "output")
+    output, properties = with_collection(properties.expand(output, "-output"), properties)
+    output = locate(output, "output")
     texts = (properties.expand(text, "-input") for text in options.all("input"))
     patterns = [locate(path, "input") for text in texts for path in split_at_commas(text)]
     uris = (

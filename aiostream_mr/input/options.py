@@ -48,6 +48,8 @@ class ReadOptions(NamedTuple):
     command: MapperCommand | None = None
     is_partitioned: bool = False
     codec: str | None = None  # Of a raw stream that is to be decoded, and changed in no other way.
+    # How BSON's 64-bit integers are written: "relaxed", "typed", or typed only for the "output".
+    bson_style: str = "relaxed"
 
     @classmethod
     def of(cls, job: Job, folder: str) -> "ReadOptions":
@@ -57,8 +59,11 @@ class ReadOptions(NamedTuple):
         if job.encoding:
             _check_encoding(job.encoding)
         mapper = None if callable(job.mapper) else job.mapper
+        spec, bson_style = str(job.input_format), "output" if job.writes_bson else "relaxed"
+        if spec.startswith("bson:"):
+            spec, bson_style = spec.split(":")
         return cls(
-            str(job.input_format),
+            spec,
             job.encoding,
             os.fsencode(job.record_delimiter) if job.record_delimiter else None,
             _checked_regex(job.record_start) if job.record_start else None,
@@ -71,6 +76,7 @@ class ReadOptions(NamedTuple):
             isinstance(job.split_bytes, int),
             None if mapper is None or is_function(mapper) else MapperCommand(mapper, folder),
             job.partition_by is not None,
+            bson_style=bson_style if spec in ("bson", "auto") else "relaxed",
         )
 
     def for_resume(self) -> "ReadOptions":
@@ -84,6 +90,10 @@ class ReadOptions(NamedTuple):
     def positions(self) -> "Positions | None":
         """How the mapper depends on the positions of its lines."""
         return self.command.positions if self.command else None
+
+    @property
+    def wraps_longs(self) -> bool:
+        return self.bson_style != "relaxed"
 
     @property
     def is_text(self) -> bool:
@@ -137,17 +147,18 @@ def require_pymongo() -> None:
     from importlib.util import find_spec
 
     if not find_spec("pymongo"):
-        raise SettingsError("reading BSON needs the bson extra: pip install 'aiostream-mr[bson]'")
+        raise SettingsError("BSON needs the bson extra: pip install 'aiostream-mr[bson]'")
 
 
 def _check_format(spec: str) -> None:
     with_argument = r"keyvalue(:.+)?|nline:[1-9][0-9]{0,17}|xml:([\w:.-]+|[^,]+,[^,]+)"
+    with_argument += "|bson:(relaxed|typed)"
     if not re.fullmatch(f"(?s)csv|raw|bson|sequence|typedbytes|auto|{with_argument}", spec):
         raise SettingsError(
-            "--input-format must be text, csv, raw, bson, sequence, typedbytes, auto, "
-            f"keyvalue[:SEP], nline:N, xml:TAG or xml:BEGIN,END, not {spec!r}"
+            "--input-format must be text, csv, raw, bson[:relaxed|:typed], sequence, typedbytes, "
+            f"auto, keyvalue[:SEP], nline:N, xml:TAG or xml:BEGIN,END, not {spec!r}"
         )
-    if spec == "bson":
+    if spec.startswith("bson"):
         require_pymongo()
 
 

@@ -56,6 +56,11 @@ def readable_files(
     is_dump = options.input_format == "auto" and any(map(is_named_bson, files))
     if is_dump or options.input_format == "bson":
         files = without_metadata(files)
+        if options.bson_style == "output" and (options.has_mapper or options.has_reducer):
+            planning.notice(
+                '64-bit integers are read as {"$numberLong":"7"}, so that the output keeps their '
+                "type; --input-format bson:relaxed gives plain numbers, and bson:typed this form"
+            )
 
     def read(file: InputFile) -> None:
         if is_plain(file) and options.is_text and options.has_lines and not options.encoding:

@@ -1,4 +1,4 @@
-"""What a job's output is: a folder of parts, one file, or a folder for each value."""
+"""What a job's output is: a folder of parts, one file, or a folder for each value; text or BSON."""
 
 import os
 from collections.abc import Callable
@@ -6,13 +6,14 @@ from collections.abc import Callable
 from aiostream_mr.blocks import MIB
 from aiostream_mr.engine.capacity import budget_for
 from aiostream_mr.errors import SettingsError
-from aiostream_mr.formats.codecs.registry import Codec, codec_for, codec_named
+from aiostream_mr.formats.codecs.registry import Codec, codec_for, codec_named, plain_name
+from aiostream_mr.input.options import require_pymongo
 from aiostream_mr.job import Job
 from aiostream_mr.output.base import MEMBER_BYTES, ByValue, OneFile, PartStyle
 from aiostream_mr.shuffle.ordering import Fields
 from aiostream_mr.urls import bare
 
-TEXT_SUFFIXES = (".txt", ".tsv", ".csv", ".json", ".jsonl")
+FILE_SUFFIXES = (".txt", ".tsv", ".csv", ".json", ".jsonl", ".bson")
 # These have no encoder, or their usual readers stop after the first member.
 NOT_JOINED = (".deflate", ".lzma", ".sz")
 MAX_BATCH_BYTES, MAX_LAST_BATCH_BYTES = 16 * MIB, 64 * MIB
@@ -25,6 +26,29 @@ def part_style(
     """The fields and the header are asked for only once a task has begun."""
     if one_file == "always":
         return PartStyle(one_file=one_file)
+    _check_format(job)
+    style = _layout(job, one_file, fields, header)
+    if not job.writes_bson or job.replay:  # A replay is for a person to read.
+        return style
+    return style._replace(suffix=f".bson{style.suffix}", is_bson=True)
+
+
+def _check_format(job: Job) -> None:
+    if job.output_format not in ("text", "bson"):
+        raise SettingsError(f"--output-format must be text or bson, not {job.output_format!r}")
+    if job.writes_bson:
+        require_pymongo()
+        if job.partition_by:
+            raise SettingsError("--partition-by cuts lines into fields, so it cannot write BSON")
+        if job.compress and job.writes_collection:
+            raise SettingsError("--compress cannot be used with a MongoDB output")
+    elif (name := _file_name(job)) and plain_name(name).endswith(".bson"):
+        raise SettingsError(f"{name} names a BSON file; add --output-format bson")
+
+
+def _layout(
+    job: Job, one_file: OneFile, fields: Callable[[], Fields], header: Callable[[], bytes]
+) -> PartStyle:
     codec = None if job.compress is None else codec_named(job.compress)
     style = PartStyle(codec.suffix, encoder_bytes=codec.encoder_bytes) if codec else PartStyle()
     if one_file == "by name" and (name := _file_name(job)):
@@ -55,10 +79,10 @@ def in_small_parts(job: Job) -> PartStyle:
 
 def _file_name(job: Job) -> str | None:
     """A folder that is there already stays one, whatever its name."""
-    if job.output is None:
+    if job.output is None or job.writes_collection:
         return None
     name = bare(os.fspath(job.output)) if job.has_remote_output else os.fspath(job.output)
-    if not (name.lower().endswith(TEXT_SUFFIXES) or codec_for(name)):
+    if not (name.lower().endswith(FILE_SUFFIXES) or codec_for(name)):
         return None
     return name if job.has_remote_output or not os.path.isdir(job.resolve(name)) else None
 

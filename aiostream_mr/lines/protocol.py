@@ -169,10 +169,11 @@ class LineProtocol(RecordProtocol):
         # A function, unlike a command, is told how lines divide into keys and values.
         is_told = any(is_function(getattr(job, role)) for role in roles)
         fields = (self._fields, job.key_fields, job.group_fields) if is_told else None
+        encoding = self._compress, job.writes_bson
         if phase == "reduce":
-            return Recipe(programs, (job.reducers, self._order.group_keys, self._compress, fields))
+            return Recipe(programs, (job.reducers, self._order.group_keys, encoding, fields))
         order = self._order.for_resume, self._fields, self._needed_field
-        result = self._compress if job.reducers == 0 else order
+        result = encoding if job.reducers == 0 else order
         return Recipe(programs, (self.options.for_resume(), result, fields))
 
     def key_of(self, record: bytes) -> bytes:
@@ -229,6 +230,13 @@ class LineProtocol(RecordProtocol):
     def reduce(self, attempt: Attempt, records: Flow[Blocks]) -> Flow[Blocks]:
         rows = records.through(unfolded) if self._fields.is_csv else records
         return attempt.pipe(self._command("reducer"), rows) if "reducer" in self._stages else rows
+
+    def part(self, attempt: Attempt, records: Flow[Blocks]) -> Flow[Blocks]:
+        if self.part_style.is_bson:
+            from aiostream_mr.lines.formatted import json_as_bson
+
+            records = json_as_bson(attempt, records)
+        return super().part(attempt, records)
 
     def encode(self, records: Blocks) -> Blocks:
         return codec_named(self._compress).encode(records) if self._compress else records

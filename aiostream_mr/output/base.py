@@ -38,6 +38,7 @@ class PartStyle(NamedTuple):
     encoder_bytes: int = 0  # The memory that compressing one part takes.
     is_durable: bool = True  # Otherwise the parts are scratch, which need never reach the disk.
     held_bytes: int = 0  # Of a part that waits for its turn, how much may wait in memory.
+    is_bson: bool = False
     one_file: OneFile = "never"
     by_value: ByValue | None = None
     # Those two take plain parts, and compress them with this.

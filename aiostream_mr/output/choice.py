@@ -23,6 +23,12 @@ def open_output(
         if style.by_value:
             raise SettingsError("--partition-by writes folders, so it needs --output DIR")
         return OrderedOutput(consumer, scratch, job.may_repeat_tasks, style.held_bytes)
+    if job.writes_collection:
+        if not style.is_bson:
+            raise SettingsError("this command writes no documents, so it cannot write to MongoDB")
+        from aiostream_mr.output.mongodb.collection import open_collection
+
+        return open_collection(job, scratch)
     if job.has_remote_output:
         return remote_output(os.fspath(job.output), scratch.watchdog.name, scratch, style).claimed()
     if style.is_file:

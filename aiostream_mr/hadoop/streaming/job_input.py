@@ -8,7 +8,7 @@ from aiostream_mr.blocks import MIB
 from aiostream_mr.errors import InputError, SettingsError
 from aiostream_mr.formats.codecs.registry import codec_for
 from aiostream_mr.formats.pairs import TEXTS, Types
-from aiostream_mr.hadoop.classes import BSON_FORMAT
+from aiostream_mr.hadoop.classes import BSON_FORMAT, MONGO_FORMAT
 from aiostream_mr.hadoop.properties import Properties
 from aiostream_mr.hadoop.settings import Settings
 from aiostream_mr.input.contents import BadFiles, Planning
@@ -47,7 +47,8 @@ def format_of(settings: Settings) -> InputFormat:
     if settings.input_format == "KeyValueTextInputFormat":
         separator = properties.get("mapreduce.input.keyvaluelinerecordreader.key.value.separator")
         spec = f"keyvalue:{(separator or '')[:1]}"
-    return input_format(spec, properties.bytes("textinputformat.record.delimiter") or None)
+    delimiter = properties.bytes("textinputformat.record.delimiter") or None
+    return input_format(spec, delimiter, wraps_longs=settings.output_format == MONGO_FORMAT)
 
 
 def data_files(settings: Settings) -> list[InputFile]:

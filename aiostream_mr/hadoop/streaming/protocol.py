@@ -12,7 +12,7 @@ from aiostream_mr.flow.flow import Flow
 from aiostream_mr.formats.pairs import Pairs, Types, Writable
 from aiostream_mr.formats.text_pairs import to_lines, to_text_file
 from aiostream_mr.hadoop.builtin.stages import builtin_stage
-from aiostream_mr.hadoop.classes import BSON_FORMAT
+from aiostream_mr.hadoop.classes import BSON_FORMAT, MONGO_FORMAT
 from aiostream_mr.hadoop.settings import Builtin, Settings
 from aiostream_mr.hadoop.streaming import job_input
 from aiostream_mr.hadoop.streaming.framework_counters import (
@@ -26,6 +26,7 @@ from aiostream_mr.hadoop.streaming.ordering import PairOrdering
 from aiostream_mr.hadoop.streaming.program import StreamingProgram
 from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.formats.text import TextInput
+from aiostream_mr.input.options import require_pymongo
 from aiostream_mr.input.pieces import Split, Stream
 from aiostream_mr.job import Job, Program
 from aiostream_mr.output.base import PartStyle
@@ -69,7 +70,10 @@ class HadoopProtocol(RecordProtocol):
             not settings.lazy_output and settings.output_format != "NullOutputFormat",
             properties.flag("mapreduce.fileoutputcommitter.marksuccessfuljobs", True),
             self._codec.encoder_bytes if self._codec else 0,
+            is_bson=settings.output_format == MONGO_FORMAT and not job.replay,
         )
+        if self.part_style.is_bson:
+            require_pymongo()
         self.reporter_prefix = properties.bytes("stream.stderr.reporter.prefix") or b"reporter:"
         if not properties.flag("stream.non.zero.exit.is.failure", True):
             self.ok_statuses = ANY_STATUS
@@ -206,9 +210,8 @@ class HadoopProtocol(RecordProtocol):
             from aiostream_mr.lines.formatted import bson_as_json
 
             if isinstance(self.reader, BsonInput):
-                lines = bson_as_json(
-                    attempt, [stretch_of(each, attempt.stop) for each in split.pieces]
-                )
+                stretches = [stretch_of(each, attempt.stop) for each in split.pieces]
+                lines = bson_as_json(attempt, stretches, self.reader.wraps_longs)
                 return lines.through(attempt.whole_lines).through(as_values)
         first, *others = (
             self.reader.read(piece, attempt.stop, attempt.whole_lines) for piece in split.pieces
@@ -230,6 +233,13 @@ class HadoopProtocol(RecordProtocol):
             # Hadoop drops what a reducer with no records writes, and real jobs rely on that.
             output = output.through(lambda given: given._replace(blocks=_dropped(given.blocks)))
         return _blocks(counted(attempt, output, "Reduce output records"))
+
+    def part(self, attempt: Attempt, records: Flow[Blocks]) -> Flow[Blocks]:
+        if not self.part_style.is_bson:
+            return super().part(attempt, records)
+        from aiostream_mr.lines.formatted import json_as_bson
+
+        return json_as_bson(attempt, super().part(attempt, records))
 
     def encode(self, records: Blocks) -> Blocks:
         if self._settings.output_format == "NullOutputFormat":

@@ -69,11 +69,12 @@ class Conversion:
             fed, (file, start, _) = [each for each in self._begun if each[0] <= int(offset)][-1]
             raise not_bson(file.name, reason + offset_note(file), start + int(offset) - fed)
 
-    def in_this_process(self) -> Blocks:
+    def in_this_process(self, wraps_longs: bool) -> Blocks:
         """Convert with no worker process. It holds the GIL, so it suits only a sample."""
         from aiostream_mr.formats.bson import converter
 
-        return self.judged(map(memoryview, converter.converted(Documents(self.documents(), ""))))
+        lines = converter.converted(Documents(self.documents(), ""), wraps_longs)
+        return self.judged(map(memoryview, lines))
 
 
 def stretch_of(piece: Piece, stop: threading.Event) -> Stretch:
@@ -87,8 +88,9 @@ def as_values(lines: Blocks) -> Pairs:
 class BsonInput(InputFormat):
     """As pairs, each line is a value, with a null key."""
 
-    def __init__(self) -> None:
+    def __init__(self, wraps_longs: bool) -> None:
         require_pymongo()
+        self.wraps_longs = wraps_longs
 
     def types(self, file: InputFile) -> Types:
         return VALUES_ONLY
@@ -107,7 +109,8 @@ class BsonInput(InputFormat):
         return pieces_from(file, starts)
 
     def read(self, piece: Piece, stop: threading.Event, whole: WholeLines = unbudgeted) -> Pairs:
-        return as_values(whole(Conversion([stretch_of(piece, stop)]).in_this_process(), None))
+        lines = Conversion([stretch_of(piece, stop)]).in_this_process(self.wraps_longs)
+        return as_values(whole(lines, None))
 
     def try_cut(self, file: InputFile, options: ReadOptions, aim: Aim) -> list[Piece] | None:
         # Cutting reads the file, and a remote one should be fetched only once.
@@ -119,4 +122,4 @@ class BsonInput(InputFormat):
         return _documents_in(feed, piece)
 
     def as_lines(self, stretches: Iterator[Stretch]) -> Feed:
-        return Conversion(stretches).in_this_process()
+        return Conversion(stretches).in_this_process(self.wraps_longs)

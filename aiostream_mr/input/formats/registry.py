@@ -11,13 +11,15 @@ if TYPE_CHECKING:
     from aiostream_mr.input.formats.base import InputFormat
 
 
-def input_format(spec: str, delimiter: bytes | None = None) -> "InputFormat":
+def input_format(
+    spec: str, delimiter: bytes | None = None, wraps_longs: bool = False
+) -> "InputFormat":
     """spec is a value of --input-format, or "sequence:text" for keys and values as Text."""
     name, _, argument = spec.partition(":")
     if name == "bson":
         from aiostream_mr.input.formats.bson import BsonInput
 
-        return BsonInput()
+        return BsonInput(wraps_longs)
     if name == "xml":
         from aiostream_mr.input.formats.xml import XmlElements, XmlRecords
 
