@@ -39,7 +39,7 @@ def check_names(body: list[ast.stmt]) -> None:
                 bound = {a.asname or a.name: (node.module, a.name) for a in node.names}
             case ast.FunctionDef(name) | ast.ClassDef(name) | ast.AnnAssign(ast.Name(name)):
                 bound = {name: node}
-            case ast.Assign([ast.Name(name)]):
+            case ast.Assign([ast.Name(name)]) if name != "TYPE_CHECKING":
                 bound = {name: node}
             case _:
                 continue

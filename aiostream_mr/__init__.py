@@ -34,6 +34,8 @@ if TYPE_CHECKING:
     from aiostream_mr.events import TaskStarted as TaskStarted
     from aiostream_mr.events import TaskStderr as TaskStderr
     from aiostream_mr.events import Timings as Timings
+    from aiostream_mr.functions.current import batched as batched
+    from aiostream_mr.functions.current import task as task
     from aiostream_mr.job import Job as Job
 
 # Names are imported on first use, so that small commands need not load asyncio.
@@ -45,6 +47,7 @@ _NAMES = {
     "SettingsError TaskFailed",
     "events": "Event JobStarted KeyShare Notice Partitioned PhaseStarted Progress Result "
     "RunningTask Task TaskFinished TaskRetried TaskStarted TaskStderr Timings",
+    "functions.current": "batched task",
     "job": "Job",
 }
 _HOMES = {name: home for home, names in _NAMES.items() for name in names.split()}

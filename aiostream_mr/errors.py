@@ -23,6 +23,8 @@ class JobError(Exception):
 class SettingsError(JobError, ValueError):
     """The job cannot run as described."""
 
+    names_flags = False  # The command line sets this, so that a Job's checks use its names.
+
 
 class OutputError(JobError):
     """The output cannot be written where the job asks."""
@@ -52,8 +54,14 @@ class RecordError(JobError):
     """A record is too long, or is not what the job says it is."""
 
 
+class BadRecord(Exception):
+    """In a worker, a function gave something that would not read back as the record it meant."""
+
+
 class ProgramError(JobError):
     """A program failed. The engine adds the task to this and raises TaskFailed."""
+
+    blames_line: bool | None = None  # Only a function that raised an exception can tell.
 
     def __init__(
         self, role: str, command: str, status: int, problem: str, stderr_tail: str, hint: str = ""

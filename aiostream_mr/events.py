@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 Phase: TypeAlias = Literal["map", "reduce"]
 PHASES: tuple[Phase, ...] = ("map", "reduce")
-Counters: TypeAlias = dict[str, dict[str, int]]  # By group, then by name.
+Counters: TypeAlias = dict[str, dict[str, float]]  # By group, then by name.
 # Carries what a task found out to its job. No program can name it, and users never see it.
 FINDINGS = "aiomr,findings"
 SKIPPED_STEP = "resuming: skipped step"  # How the notice for one starts.
@@ -139,7 +139,7 @@ class Result(NamedTuple):
     steps: Sequence["Result"] = ()  # For a chain, whose other numbers are the sums of these.
 
 
-def nested(counters: Mapping[tuple[str, str], int]) -> Counters:
+def nested(counters: Mapping[tuple[str, str], float]) -> Counters:
     groups: Counters = {}
     for (group, name), value in sorted(counters.items()):
         if group != FINDINGS:
@@ -147,5 +147,5 @@ def nested(counters: Mapping[tuple[str, str], int]) -> Counters:
     return groups
 
 
-def flat(counters: Counters) -> dict[tuple[str, str], int]:
+def flat(counters: Counters) -> dict[tuple[str, str], float]:
     return {(group, name): n for group, values in counters.items() for name, n in values.items()}

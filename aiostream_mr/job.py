@@ -1,33 +1,26 @@
 """What a job is, apart from anything that runs it."""
 
 import os
-import re
 from collections.abc import AsyncIterable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, cast
 
-from aiostream_mr.blocks import KIB
-from aiostream_mr.errors import SettingsError
-from aiostream_mr.references import is_function, reference_to
+from aiostream_mr.job_checks import MAX_REDUCERS as MAX_REDUCERS
+from aiostream_mr.job_checks import MAX_WORKERS as MAX_WORKERS
+from aiostream_mr.job_checks import MIN_MEMORY_BYTES as MIN_MEMORY_BYTES
+from aiostream_mr.job_checks import check_job
+from aiostream_mr.job_checks import parse_size as parse_size
+from aiostream_mr.job_checks import require_count as require_count
+from aiostream_mr.references import ROLES, reference_to
 from aiostream_mr.urls import Url, is_mongodb, is_remote, without_file_scheme
 
 AnyPath: TypeAlias = str | os.PathLike[str]
 # A string runs under bash. A sequence is a program and its arguments, with no shell.
 Program: TypeAlias = str | Sequence[AnyPath]
-# A function, or the string "py:module:function", runs in a worker process.
+# A callable, or the string "py:module:function", runs in a worker process.
 Stage: TypeAlias = Program | Callable[..., object]
 # The input itself, in pieces that may end anywhere.
 Data: TypeAlias = bytes | Iterable[bytes] | AsyncIterable[bytes]
-
-MIN_MEMORY_BYTES = 16 * KIB
-MAX_REDUCERS = 100_000
-MAX_WORKERS = 4096
-_NEED_GROUPS = "--combiner", "--group-fields"
-_ORDER_CLASHES = {
-    "--aggregate": ("--reducers 0", *_NEED_GROUPS),
-    "--limit": ("--reducers 0",),
-    "--shuffle": ("--reducers 0", "--sort", "--aggregate", "a reducer function", *_NEED_GROUPS),
-}
 
 
 class Shipped(NamedTuple):
@@ -100,107 +93,12 @@ class Job:
     protocol: Callable[..., Any] | None = None
 
     def __post_init__(self) -> None:
-        for role in ("mapper", "combiner", "reducer"):
-            if callable(stage := getattr(self, role)):
-                object.__setattr__(self, role, reference_to(stage, role))
-        if self.output is not None and is_remote(self.output):
+        if isinstance(self.output, str | os.PathLike) and is_remote(self.output):
             object.__setattr__(self, "output", Url(os.fspath(self.output)))
-        if self.reducers != "auto":
-            require_count("--reducers", self.reducers, 0, MAX_REDUCERS)
-        if self.workers is not None:
-            require_count("--workers", self.workers, 1, MAX_WORKERS)
-        require_count("--key-fields", self.key_fields, 1, 10**6)
-        if self.group_fields is not None:
-            require_count("--group-fields", self.group_fields, 1, 10**6)
-        for phase in ("map", "reduce"):
-            require_count("--retries", in_phase(self.retries, phase), 0, 10**6)
-        require_count("--skip-bad-records", self.skip_bad_records, 0, 2**63)
-        require_count("--skip-bad-files", self.skip_bad_files, 0, 2**63)
-        if self.limit is not None:
-            require_count("--limit", self.limit, 1, 2**62)
-        if self.seed is not None:
-            require_count("--seed", self.seed, 0, 2**64 - 1)
-        if self.partition_by is not None:
-            require_count("--partition-by", self.partition_by, 1, 16)
-        if self.record_lines is not None:
-            require_count("--record-lines", self.record_lines, 1, 2**62)
-        for status in self.ok_exit_codes:
-            require_count("each of --ok-exit-codes", status, 0, 255)
-        if self.timeout is not None and not (
-            isinstance(self.timeout, int | float) and self.timeout > 0
-        ):
-            raise SettingsError(
-                f"--timeout must be a number of seconds above 0, not {self.timeout!r}"
-            )
-        if (self.memory_bytes or MIN_MEMORY_BYTES) < MIN_MEMORY_BYTES:
-            raise SettingsError(f"--memory {self.memory} is too small: write a size like 512M")
-        _ = self.split_bytes
-        if problem := self._contradiction():
-            raise SettingsError(problem)
-
-    def _contradiction(self) -> str | None:
-        if self.header and self.pack_files:
-            return (
-                "--header cannot be used with --pack-files, since one task would get many headers"
-            )
-        if self.input_format != "text" and (flag := self._flag_unfit_for_format()):
-            return f"{flag} cannot be used with --input-format {self.input_format}"
-        if self.reducers == 0 and (self.reducer is not None or self.combiner is not None):
-            return "--reducers 0 runs mappers only, so it takes no --reducer or --combiner"
-        if clash := self._clash_of_order():
-            return "{} cannot be used with {}".format(*clash)
-        if self.separator in ("", b"") or b"\n" in self.field_separator:
-            return "--separator must not be empty or hold a newline"
-        if self.input_format == "csv" and len(self.field_separator) != 1:
-            return "the --separator of CSV must be one byte"
-        record_flags = self.record_delimiter, self.record_start, self.record_lines
-        if sum(flag is not None for flag in record_flags) > 1:
-            return "give only one of --record-delimiter, --record-start and --record-lines"
-        if self.record_start is not None and not self.record_start:
-            return "--record-start must not be empty"
-        if self.record_delimiter is not None and not self.record_delimiter:
-            return "--record-delimiter must not be empty"
-        if self.output is not None and not os.fspath(self.output):
-            return "--output must not be empty"
-        if self.overwrite and self.has_remote_output and not self.writes_collection:
-            return f"--overwrite cannot replace a remote output safely; remove {self.output} first"
-        if self.resume and any(is_remote(source_of(file)) for file in self.files):
-            return "--resume cannot watch a remote shipped file for changes; ship a local copy"
-        if isinstance(self.inputs, str | list | tuple) and not self.inputs:
-            return "the job has no inputs"
-        for name, value in self.env.items():
-            if not (isinstance(value, str) and name and "=" not in name):
-                return f"--env needs a name and a text value, not {name!r} and {value!r}"
-        return None
-
-    def _clash_of_order(self) -> tuple[str, str] | None:
-        given = {
-            "--aggregate": self.aggregate is not None,
-            "--combiner": self.combiner is not None,
-            "--group-fields": self.group_fields is not None,
-            "--limit": self.limit is not None,
-            "--reducers 0": self.reducers == 0,
-            "--shuffle": self.shuffle,
-            "--sort": self.sort is not None,
-            "a reducer function": is_function(self.reducer),
-        }
-        pairs = ((flag, other) for flag, others in _ORDER_CLASHES.items() for other in others)
-        return next((pair for pair in pairs if given[pair[0]] and given[pair[1]]), None)
-
-    def _flag_unfit_for_format(self) -> str | None:
-        name = str(self.input_format).partition(":")[0]
-        given = {
-            "--header": self.header and name != "csv",
-            "--record-delimiter": self.record_delimiter,
-            "--record-start": self.record_start,
-            "--record-lines": self.record_lines,
-            "--encoding": self.encoding and name not in ("csv", "xml"),
-            "--pack-files": self.pack_files and name in ("nline", "raw"),
-            "--split-size": (name == "nline" and self.split_size != "auto")
-            or (name == "raw" and isinstance(self.split_bytes, int)),
-            "--skip-bad-records": self.skip_bad_records and name == "raw",
-        }
-        return next((flag for flag, value in given.items() if value), None)
+        callables = {role: stage for role in ROLES if callable(stage := getattr(self, role))}
+        for role, function in callables.items():
+            object.__setattr__(self, role, reference_to(function))
+        check_job(self, callables)
 
     @property
     def field_separator(self) -> bytes:
@@ -232,9 +130,7 @@ class Job:
             return None
         if isinstance(self.inputs, bytes | bytearray | memoryview):
             return [self.inputs]
-        if not isinstance(self.inputs, Iterable | AsyncIterable):
-            raise SettingsError(f"inputs must be paths or bytes, not {type(self.inputs).__name__}")
-        return self.inputs
+        return cast(Iterable[object] | AsyncIterable[object], self.inputs)
 
     @property
     def tmp_path(self) -> str | None:
@@ -274,17 +170,3 @@ class Job:
 
 def in_phase(setting: int | Mapping[str, int], phase: str) -> int:
     return setting.get(phase, 0) if isinstance(setting, Mapping) else setting
-
-
-def require_count(flag: str, value: object, least: int, most: int) -> None:
-    if not isinstance(value, int) or isinstance(value, bool) or not least <= value <= most:
-        raise SettingsError(f"{flag} must be a whole number from {least} to {most}, not {value!r}")
-
-
-def parse_size(flag: str, size: int | str) -> int:
-    """Read a number of bytes, or a size such as 64M, 1.5G or 512KiB. Units are powers of 1,024."""
-    match = re.fullmatch(r"(\d{1,18}(?:\.\d+)?) *(?:([kmgt])i?)?b?", str(size).strip().lower())
-    count = int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " ")) if match else 0
-    if count < 1:
-        raise SettingsError(f"{flag} must be a size such as 64M or 2G, not {size!r}")
-    return count

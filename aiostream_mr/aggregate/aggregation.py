@@ -4,12 +4,13 @@ import re
 from collections.abc import Sequence
 from functools import partial
 
+from aiostream_mr.aggregate.columns import parse_columns
 from aiostream_mr.aggregate.columns_kernel import line_reducer
 from aiostream_mr.aggregate.inline.partials import COUNT, FIRST, FUNCTION_NAMES, LAST
 from aiostream_mr.aggregate.table_kernel import BadLine, Table
 from aiostream_mr.aggregate.tabs_kernel import with_tabs
 from aiostream_mr.blocks import Blocks, converted
-from aiostream_mr.errors import RecordError, SettingsError, shown
+from aiostream_mr.errors import RecordError, shown
 from aiostream_mr.formats.csv_rows import folded, unfold
 from aiostream_mr.formats.lines import whole_lines
 from aiostream_mr.job import Job
@@ -18,25 +19,8 @@ from aiostream_mr.shuffle.merge import NEWLINE, Merge
 from aiostream_mr.shuffle.ordering import Fields, Ordering, Place, Wrapped
 from aiostream_mr.shuffle.runs import Slice
 
-MOST_COLUMNS = 64
 # No partial result holds one of these, except between its fields.
 PLAIN_SEPARATORS = (b"\t", b",", b" ", b"\x01")
-
-
-def parse_columns(text: str) -> list[tuple[int, int]]:
-    """Return each column's function and field."""
-    columns = []
-    for item in str(text).split(","):
-        match = re.fullmatch(r"\s*(?:count|([a-z]+):([1-9][0-9]{0,8}))\s*", item)
-        if not match or (match[1] and match[1] not in FUNCTION_NAMES[1:]):
-            raise SettingsError(
-                f"--aggregate takes count, and {', '.join(FUNCTION_NAMES[1:])} with a field's "
-                f"number, as in count,sum:3. It does not take {item!r}"
-            )
-        columns.append((FUNCTION_NAMES.index(match[1] or "count"), int(match[2] or 0)))
-    if len(columns) > MOST_COLUMNS:
-        raise SettingsError(f"--aggregate takes at most {MOST_COLUMNS} values")
-    return columns
 
 
 class Aggregation:

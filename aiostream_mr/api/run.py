@@ -11,6 +11,7 @@ from aiostream_mr.flow.pool import POOL
 from aiostream_mr.flow.steps import in_own_task
 from aiostream_mr.job import Job
 from aiostream_mr.machine import require_child_statuses
+from aiostream_mr.references import ROLES, is_function
 
 
 async def run(
@@ -36,6 +37,11 @@ async def run_into(
     steps = [job] if isinstance(job, Job) else job
     if not (isinstance(steps, Sequence) and steps and all(isinstance(s, Job) for s in steps)):
         raise SettingsError("give a Job, or a list of one or more Jobs")
+    if any(is_function(getattr(step, role)) for step in steps for role in ROLES):
+        from aiostream_mr.api.functions import with_functions_ready
+
+        steps = with_functions_ready(steps)
+        job = steps[0] if isinstance(job, Job) else steps
     if isolated:
         from aiostream_mr.api.isolated.host import run_isolated
 

@@ -28,6 +28,7 @@ from aiostream_mr.input.splits import readable_files
 from aiostream_mr.input.stream_text import opened_files
 from aiostream_mr.job import Job
 from aiostream_mr.lines.protocol import LineProtocol, is_csv_by_name
+from aiostream_mr.references import is_function
 from aiostream_mr.shuffle.ordering import Fields
 from aiostream_mr.shuffle.sort_keys import parse_sort
 from aiostream_mr.storage.files import InputFile
@@ -57,6 +58,9 @@ class LineSubject(Subject):
     def __init__(self, job: Job) -> None:
         self.job, self.fixes, self.packs_files = job, FIXES, job.pack_files
         self.has_combiner, self.has_reducer = job.combiner is not None, job.reducer is not None
+        # A function's second pass would get what the first wrote for another reader.
+        is_typed = is_function(job.mapper), is_function(job.reducer)
+        self.can_combine_twice = not is_function(job.combiner) or is_typed[0] == is_typed[1]
         self._options = ReadOptions.of(job, os.fspath(job.folder))
         self._fields = Fields(job.field_separator)
         self._headers, self._whole = Headers(), set[InputFile]()

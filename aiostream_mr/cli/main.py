@@ -29,6 +29,7 @@ def usage() -> str:
 
 
 def dispatch(words: list[str]) -> int:
+    SettingsError.names_flags = True
     if words[:1] in (["-h"], ["--help"], ["help"]):
         print(usage())
         return 0

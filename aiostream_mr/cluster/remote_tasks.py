@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import sys
+from ast import literal_eval
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -71,7 +72,9 @@ class RemoteTasks:
         key, worker, bytes_in, status, counters, stderr = event[1]
         if mirror := self._mirrors.get(key):
             mirror.worker, mirror.supervision.status, mirror.bytes_in = worker, status, bytes_in
-            mirror.own_counters = Counter({(group, name): int(n) for group, name, n in counters})
+            mirror.own_counters = Counter(
+                {(group, name): literal_eval(n) for group, name, n in counters}
+            )
             mirror.supervision.on_stderr(stderr)
 
     async def gather(

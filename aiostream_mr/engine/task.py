@@ -3,7 +3,7 @@
 import os
 import time
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from typing import NamedTuple, TypeVar
 
@@ -38,6 +38,7 @@ class TaskSpec(NamedTuple):
     attempt: int | None = None  # None is the next number.
     is_silent: bool = False  # It gives no events.
     selection: Selection | None = None  # Of the split's records.
+    may_skip: int = 0  # How many lines a mapper that can tell its bad ones may set aside.
     on_part: Callable[[str, Blocks], Blocks] | None = None  # Gets the attempt's name and part.
 
     def describe(self) -> str:
@@ -66,6 +67,7 @@ class TaskResult(NamedTuple):
     seconds: float = 0.0
     is_reused: bool = False
     worker: str | None = None
+    skipped: Sequence[bytes] = ()  # The lines that its mapper set aside.
 
 
 def attempt_name(task: Task, number: int) -> str:
@@ -90,6 +92,7 @@ class Attempt:
         self.memory_bytes = budget.slot_bytes * spec.memory_shares  # Less what stages have taken.
         self.own_counters: Counter[tuple[str, str]] = Counter()  # Beside those programs report.
         self.bytes_in = self.bytes_out = 0
+        self.skipped: list[bytes] = []
         self.worker: str | None = None  # The machine, if it is another.
         self.cleanup = ExitStack()
 
@@ -101,7 +104,9 @@ class Attempt:
 
     def result(self, runs: list[Run]) -> TaskResult:
         sizes, seconds = (self.bytes_in, self.bytes_out), time.monotonic() - self.began
-        return TaskResult(self.name, self.number, runs, self.counters, *sizes, seconds)
+        return TaskResult(
+            self.name, self.number, runs, self.counters, *sizes, seconds, skipped=self.skipped
+        )
 
     def flow(self, source: T) -> Flow[T]:
         return Flow.of(source, self.stop)

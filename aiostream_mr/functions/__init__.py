@@ -1,1 +1,1 @@
-"""The worker process that runs a Python function as a stage, like any other command."""
+"""Python functions as stages: taking one out of the host, and the worker process that runs it."""

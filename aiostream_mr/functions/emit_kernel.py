@@ -1,31 +1,33 @@
 """Writes what a function yields as lines. It runs in a worker process, and holds the GIL."""
 
-import os
-
 import cython
 
+from aiostream_mr.errors import BadRecord
 from aiostream_mr.inline.primitives import U32, Bytes, Size, bytes_of, copy
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from aiostream_mr.functions.records import Text
+
 BUFFER_BYTES = 64 * 1024
-
-
-class BadRecord(Exception):
-    """A function gave something that would not read back as the record it meant."""
 
 
 @cython.final
 @cython.cclass
 class Emitter:
-    """A tuple's first `key_items` items are keys, each of at most `fields_per_item` fields."""
-
     results = cython.declare(object, visibility="readonly")  # Of the latest call.
-    _sink: cython.int
-    _separator: bytes
-    _separator_data: Bytes
+    _write: "Callable[[memoryview], object]"
+    _line_of: "Callable[[object], bytes]"
+    _views: object  # They keep the pointers valid.
+    _separator: Bytes
     _separator_size: Size
-    _separator_view: memoryview
+    _in_keys: Bytes  # For each ASCII character, whether it needs `_line_of`.
+    _in_values: Bytes
     _key_items: Size
-    _fields_per_item: Size
+    _value_index: Size  # Of the item that keeps its type, if it is the last. 0 is for text.
+    _number_mark: U32
     _view: memoryview
     _data: Bytes
     _capacity: Size
@@ -34,11 +36,16 @@ class Emitter:
     _number: object
     _number_text: str
 
-    def __init__(self, sink: int, separator: bytes, key_items: int, fields_per_item: int) -> None:
-        self._sink, self._key_items, self._fields_per_item = sink, key_items, fields_per_item
-        self._separator, self._separator_size = separator, len(separator)
-        self._separator_view = memoryview(separator)
-        self._separator_data = bytes_of(self._separator_view)
+    def __init__(self, write: "Callable[[memoryview], object]", form: "Text") -> None:
+        separator: memoryview = memoryview(form.separator)
+        in_keys: memoryview = memoryview(bytes([code in form.in_keys for code in range(128)]))
+        in_values: memoryview = memoryview(bytes([code in form.in_values for code in range(128)]))
+        self._views = separator, in_keys, in_values
+        self._separator, self._separator_size = bytes_of(separator), len(separator)
+        self._in_keys = bytes_of(in_keys)
+        self._in_values = bytes_of(in_values)
+        self._write, self._line_of, self._key_items = write, form.line_of, form.key_items
+        self._value_index, self._number_mark = form.value_index, form.number_mark
         self._view = memoryview(bytearray(BUFFER_BYTES))
         self._data, self._capacity, self._filled = bytes_of(self._view), BUFFER_BYTES, 0
         self._is_due, self.results = False, None
@@ -50,18 +57,18 @@ class Emitter:
         if isinstance(results, (str, bytes)):
             results = [results]
         elif isinstance(results, dict):
-            raise BadRecord("the function returned a dict; return its items()")
-        elif isinstance(results, tuple):
+            raise BadRecord("the function returned a dict; yield it, or return its items()")
+        elif isinstance(results, tuple) or (isinstance(results, list) and len(results) > 1):
             for record in results:
-                if not isinstance(record, tuple):
+                if not isinstance(record, (tuple, dict)):
                     raise BadRecord(
-                        "the function returned a tuple, which could be one record or several; "
-                        "yield it, or return a list"
+                        f"the function returned a {type(results).__name__}, which could be one "
+                        "record or several; yield a tuple for one, or use `yield from` for several"
                     )
         if results is not None:
             for record in results:  # type: ignore[attr-defined]
                 if not self._put_plain(record):
-                    self._put_line(self._line_of(record))
+                    self._put_line(self._line_of(record) + b"\n")
                 if self._is_due:
                     self.flush()
         if self._is_due and self._filled:
@@ -74,30 +81,36 @@ class Emitter:
     def flush(self) -> None:
         filled: Size = self._filled
         self._filled, self._is_due = 0, False
-        self._write(self._view[:filled])
-
-    @cython.cfunc
-    def _write(self, view: object) -> cython.void:
-        while view:
-            view = view[os.write(self._sink, view) :]  # type: ignore
+        if filled:
+            self._write(self._view[:filled])
 
     @cython.cfunc
     def _put_plain(self, record: object) -> cython.bint:
         """Encode a common record in place. Anything doubtful is left to `_line_of`."""
         at: Size = self._filled
         index: Size = 0
+        last: Size
+        is_number: cython.bint
+        is_typed_key: cython.bint
         if type(record) is str:
-            at = self._put_text(at, record, 10)
-        elif type(record) is tuple and self._separator_data[0] < 0x80:
+            at = self._put_text(at, record, self._in_values)
+        elif type(record) is tuple and self._separator[0] < 0x80:
+            last = len(cython.cast(tuple, record)) - 1
             for item in cython.cast(tuple, record):
                 if index:
                     if at + self._separator_size >= self._capacity:
                         return False
-                    self._data[at] = self._separator_data[0]
+                    self._data[at] = self._separator[0]
                     if self._separator_size > 1:
-                        copy(self._data, at, self._separator_data, 0, self._separator_size)
+                        copy(self._data, at, self._separator, 0, self._separator_size)
                     at += self._separator_size
-                if type(item) is not str:
+                is_number, is_typed_key = (
+                    type(item) is not str,
+                    index == 0 and self._value_index == 1,
+                )
+                if is_typed_key and (type(item) is float or last == 0):
+                    return False
+                if is_number:
                     if item is not self._number:
                         if type(item) is not int and type(item) is not float:
                             return False
@@ -105,10 +118,13 @@ class Emitter:
                         self._number = item
                     item = self._number_text
                 at = self._put_text(
-                    at, item, self._separator_data[0] if index < self._key_items else 10
+                    at, item, self._in_keys if index < self._key_items else self._in_values
                 )
-                if at < 0:
+                if at < 0 or (is_typed_key and at == self._filled):
                     return False
+                if is_number and (is_typed_key or 0 < index == last == self._value_index):
+                    self._data[at] = self._number_mark
+                    at += 1
                 index += 1
         else:
             return False
@@ -120,16 +136,16 @@ class Emitter:
 
     @cython.cfunc
     @cython.inline
-    def _put_text(self, at: Size, text: str, banned: U32) -> Size:
-        """Return the end, or -1 for a newline, a banned or rare character, or lack of room."""
+    def _put_text(self, at: Size, text: str, banned: Bytes) -> Size:
+        """Return the end, or -1 for a banned character, a surrogate, or lack of room."""
         data: Bytes = self._data
         code: U32
-        if at + 3 * len(text) > self._capacity:
+        if at + 4 * len(text) > self._capacity:
             return -1
         for character in text:
             code = ord(character)
             if code < 0x80:
-                if code == 10 or code == banned:
+                if banned[code]:
                     return -1
                 data[at] = code
                 at += 1
@@ -137,7 +153,13 @@ class Emitter:
                 data[at] = 0xC0 | code >> 6
                 data[at + 1] = 0x80 | code & 0x3F
                 at += 2
-            elif code < 0xD800:
+            elif code > 0xFFFF:
+                data[at] = 0xF0 | code >> 18
+                data[at + 1] = 0x80 | code >> 12 & 0x3F
+                data[at + 2] = 0x80 | code >> 6 & 0x3F
+                data[at + 3] = 0x80 | code & 0x3F
+                at += 4
+            elif not 0xD800 <= code < 0xE000:
                 data[at] = 0xE0 | code >> 12
                 data[at + 1] = 0x80 | code >> 6 & 0x3F
                 data[at + 2] = 0x80 | code & 0x3F
@@ -145,25 +167,6 @@ class Emitter:
             else:
                 return -1
         return at
-
-    @cython.cfunc
-    def _line_of(self, record: object) -> bytes:
-        line: bytes
-        if isinstance(record, tuple):
-            fields = [_encoded(item) for item in record]
-            for key in fields[: self._key_items]:
-                # With a separator of "::", the key "a:" would read back as "a".
-                pieces = (key + self._separator).split(self._separator)
-                if len(pieces) > self._fields_per_item + 1 or pieces[len(pieces) - 1]:
-                    raise BadRecord(f"a key holds the separator in {_shown(record)}")
-            line = self._separator.join(fields)
-        elif isinstance(record, (str, bytes)):
-            line = _encoded(record)
-        else:
-            raise BadRecord(f"{_shown(record)} is not a tuple, a str or bytes")
-        if b"\n" in line:
-            raise BadRecord(f"there is a newline in {_shown(record)}")
-        return line + b"\n"
 
     @cython.cfunc
     def _put_line(self, line: bytes) -> cython.void:
@@ -175,16 +178,3 @@ class Emitter:
         else:
             self._view[self._filled : self._filled + size] = line
             self._filled += size
-
-
-@cython.cfunc
-def _encoded(item: object) -> bytes:
-    if isinstance(item, bytes):
-        return bytes(item)
-    text = item if isinstance(item, str) else str(item)
-    return text.encode("utf-8", "surrogateescape")
-
-
-def _shown(record: object) -> str:
-    text = repr(record)
-    return text if len(text) <= 200 else f"{text[:200]}..."

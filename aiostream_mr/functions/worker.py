@@ -1,124 +1,169 @@
-"""The process that runs a user's function. It starts once per task, so it imports little."""
+"""The process that runs a user's functions, for one task after another. It imports little."""
 
 import _thread
 import os
 import sys
 import time
 
-from aiostream_mr.functions.emit_kernel import BadRecord, Emitter
+from aiostream_mr import frames
+from aiostream_mr.errors import BadRecord, SettingsError
+from aiostream_mr.functions.current import task
+from aiostream_mr.functions.emit_kernel import Emitter
+from aiostream_mr.functions.link import Link
+from aiostream_mr.functions.loading import Stage
+from aiostream_mr.functions.records import Text, Typed, shown
 from aiostream_mr.functions.stages_kernel import Mapping, Reducing
-from aiostream_mr.references import FILE_MODULE, LOADING_VARIABLE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Iterator
     from typing import Any
 
 FLUSH_SECONDS = 0.05
-SHOWN_CHARACTERS = 200
+LONGEST_LINE = 2000  # Of a traceback.
 
 
-def main(
-    role: str,
-    home: str,
-    name: str,
-    separator_hex: str,
-    form: str,
-    fields: str,
-    read_bytes: str,
-    *path: str,
-) -> None:
-    source, sink = _take_streams()
+def main(home: str, *path: str) -> None:
+    """home only keeps functions from different modules in different workers."""
     sys.path[:0] = [*path, os.getcwd()]
-    separator, count, is_mapper = bytes.fromhex(separator_hex), int(fields), role == "mapper"
-    # A reducer's key is one string, however many fields it has.
-    emitter = Emitter(sink, separator or b" ", *((count, 1) if is_mapper else (1, count)))
-    blocks = _blocks(source, int(read_bytes), emitter)
-    if form == "csv":
-        from aiostream_mr.functions.csv_groups import CsvReducing
-
-        stage: Mapping | Reducing | CsvReducing = CsvReducing(blocks, separator, count)
-    else:
-        stage = Mapping(blocks) if is_mapper else Reducing(blocks, separator, count)
+    del sys.argv[1:]
+    worker = Worker()
     try:
-        function = _load(home, name)
-        _thread.start_new_thread(_ask_for_flushes, (emitter,))
-        stage.run(function, emitter.emit_all)
-    except Exception as error:
-        _show(error, emitter.results)
-        if stage.current is not None:
-            more = "..." if len(stage.current) > SHOWN_CHARACTERS else ""
-            shown = f"{stage.current[:SHOWN_CHARACTERS]!r}{more}"
-            print(f"while processing the {'line' if is_mapper else 'key'} {shown}", file=sys.stderr)
-        sys.exit(1)
+        worker.serve()
     finally:
-        emitter.flush()
+        worker.close()
 
 
-def _take_streams() -> tuple[int, int]:
-    """Keep the records where neither the user's code nor its children can touch them."""
-    source, sink = os.dup(0), os.dup(1)
-    nothing = os.open(os.devnull, os.O_RDONLY)
-    os.dup2(nothing, 0)
-    os.close(nothing)
-    os.dup2(2, 1)
-    sys.stdout = sys.stderr
-    return source, sink
+class Worker:
+    def __init__(self) -> None:
+        self._link, self._folder = Link(), os.getcwd()
+        self._stages: dict[str, Stage] = {}  # By role.
+        self._variables: dict[str, str] | None = None
+        self._emitter: Emitter | None = None
+        self._calls: Any = None  # What is calling the function, if anything is.
+        self._between_tasks = _thread.allocate_lock()
+
+    def serve(self) -> None:
+        self._between_tasks.acquire()
+        _thread.start_new_thread(self._show_life, ())
+        while True:
+            request = self._link.request()
+            self._take_variables(request["variables"])
+            header = request["header"].decode("utf-8", "surrogateescape")
+            task._begin(request["input_file"], header.removesuffix("\n") or None)
+            self._between_tasks.release()
+            try:
+                stage = self._run(request)
+            except Exception as error:
+                self._explain(error, request["role"])
+                sys.exit(1)
+            finally:
+                self._between_tasks.acquire()
+                if self._emitter:
+                    self._emitter.flush()
+                self._link.tell_counts(task._take_counts())
+            if stage.is_for_one_task:
+                return
+            for stream in filter(None, (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__)):
+                if not getattr(stream, "closed", False):
+                    stream.flush()
+            self._link.send(b"", frames.END)
+
+    def close(self) -> None:
+        """Our thread outlives the interpreter's cleanup, which must close the user's files."""
+        self._stages.clear()
+        self._emitter = self._calls = None
+
+    def _take_variables(self, variables: dict[str, str]) -> None:
+        """Change only what differs from the last task's, so that what a set-up has set stays."""
+        old, self._variables = self._variables or variables, variables
+        for name in old.keys() - variables.keys():
+            os.environ.pop(name, None)
+        os.environ.update(variables.items() - old.items())
+
+    def _run(self, request: "dict[str, Any]") -> Stage:
+        role, fields = request["role"], request["fields"]
+        separator, is_csv = request["separator"], request["is_csv"]
+        if role not in self._stages:
+            os.chdir(self._folder)
+            self._stages[role] = Stage(request["source"])
+        stage = self._stages[role]
+        os.chdir(stage.folder)
+        # A reducer's key is one string, however many fields it has.
+        keys = (request["key_fields"], 1) if role == "mapper" else (1, fields)
+        form = Text(separator, *keys)
+        if typed_fields := request["typed_fields"]:
+            form = Typed(separator, is_csv, typed_fields, max(keys[0], typed_fields), keys[1])
+        emitter = self._emitter = Emitter(self._link.send, form)
+        skipped = len(request["header"]) if role == "mapper" else 0
+        blocks = self._link.blocks(request["read_bytes"], skipped, emitter.flush)
+        if stage.begin_task:
+            stage.begin_task()
+        if role == "mapper":
+            self._calls = self._mapping(blocks, stage.batch_lines, request["may_skip"], form)
+        elif stage.batch_lines:
+            raise SettingsError(f"only a mapper can be batched, not a {role}")
+        else:
+            typed = Typed(separator, is_csv, fields) if request["reads_typed"] else None
+            self._calls = _reducing(blocks, separator, is_csv, fields, typed)
+        self._calls.run(stage.function, emitter.emit_all)
+        self._calls = None
+        if stage.end_task:
+            emitter.emit_all(stage.end_task())
+        return stage
+
+    def _mapping(
+        self, blocks: "Iterator[bytes]", size: int | None, may_skip: int, form: Text
+    ) -> object:
+        if not (size or may_skip):
+            return Mapping(blocks)
+        from aiostream_mr.functions.batches import Batching, Skipping
+
+        if may_skip:
+            return Skipping(blocks, size, may_skip, form, self._link)
+        return Batching(blocks, size)
+
+    def _show_life(self) -> None:
+        """Let a slow function's records and counts out, without a look at the clock for each."""
+        while True:
+            time.sleep(FLUSH_SECONDS)
+            with self._between_tasks:
+                if self._emitter:
+                    self._emitter.flush_soon()
+                if hasattr(calls := self._calls, "is_due"):
+                    calls.is_due = True
+                else:
+                    self._link.tell_counts(task._take_counts())
+
+    def _explain(self, error: Exception, role: str) -> None:
+        import traceback
+
+        report = traceback.TracebackException.from_exception(error)
+        report.stack[:] = [frame for frame in report.stack if "aiostream_mr/" not in frame.filename]
+        if isinstance(error, BadRecord):
+            if paused := getattr(self._emitter and self._emitter.results, "gi_frame", None):
+                report.stack.extend(traceback.extract_stack(paused, limit=1))
+            text = "".join([*report.stack.format(), f"bad record: {error}"])
+        elif isinstance(error, SettingsError) and not report.stack:
+            text = str(error)
+        else:
+            text = "".join(report.format())
+        lines = [line[:LONGEST_LINE] for line in text.splitlines()]
+        number, count = getattr(self._calls, "number", 0), 1
+        if number:
+            current = self._calls.current
+            count = len(current) if role == "mapper" and isinstance(current, list) else 1
+            what = "key" if role != "mapper" else "line" if count == 1 else "lines"
+            lines.append(f"while processing the {what} {shown(current)}")
+        self._link.tell("raised", (number, count))
+        self._link.send("\n".join(lines).encode(errors="backslashreplace"), frames.LAST_WORDS)
 
 
-def _load(home: str, name: str) -> "Callable[..., object]":
-    sys.argv = [home]
-    os.environ[LOADING_VARIABLE] = home
-    found: Any
-    if "/" in home:
-        found = sys.modules[FILE_MODULE] = type(sys)(FILE_MODULE)
-        found.__file__ = os.path.abspath(home)
-        sys.path.insert(0, os.path.dirname(os.path.realpath(home)))
-        with open(home, "rb") as file:
-            code = compile(file.read(), found.__file__, "exec")
-        exec(code, vars(found))
-    else:
-        __import__(home)
-        found = sys.modules[home]
-    os.environ.pop(LOADING_VARIABLE, None)
-    for part in name.split("."):
-        found = getattr(found, part, None)
-    if not callable(found):
-        sys.exit(f"{home} has no function {name} when it is imported")
-    return found  # type: ignore[no-any-return]
+def _reducing(
+    blocks: "Iterator[bytes]", separator: bytes, is_csv: bool, fields: int, typed: Typed | None
+) -> object:
+    if not is_csv:
+        return Reducing(blocks, separator, fields, typed)
+    from aiostream_mr.functions.csv_groups import CsvReducing
 
-
-def _blocks(source: int, read_bytes: int, emitter: Emitter) -> "Iterator[bytes]":
-    """Yield whole lines, and leave no output waiting while we wait for input."""
-    unfinished: list[bytes] = []
-    while True:
-        emitter.flush()
-        if not (data := os.read(source, read_bytes)):
-            break
-        if end := data.rfind(b"\n") + 1:
-            block, unfinished = b"".join([*unfinished, data[:end]]), []
-            yield block
-        unfinished.append(data[end:])
-    if any(unfinished):
-        yield b"".join([*unfinished, b"\n"])
-
-
-def _ask_for_flushes(emitter: Emitter) -> None:
-    """Let a slow function's records out, without a look at the clock for each one."""
-    while True:
-        time.sleep(FLUSH_SECONDS)
-        emitter.flush_soon()
-
-
-def _show(error: Exception, results: object) -> None:
-    import traceback
-
-    report = traceback.TracebackException.from_exception(error)
-    report.stack[:] = [frame for frame in report.stack if "aiostream_mr/" not in frame.filename]
-    if isinstance(error, BadRecord):
-        if paused := getattr(results, "gi_frame", None):
-            report.stack.extend(traceback.extract_stack(paused, limit=1))
-        lines = [*report.stack.format(), f"bad record: {error}\n"]
-    else:
-        lines = list(report.format())
-    sys.stderr.writelines(lines)
+    return CsvReducing(blocks, separator, fields, typed)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -54,10 +53,8 @@ class ReadOptions(NamedTuple):
     @classmethod
     def of(cls, job: Job, folder: str) -> "ReadOptions":
         """The folder is where the mapper runs."""
-        if job.input_format != "text":
-            _check_format(str(job.input_format))
-        if job.encoding:
-            _check_encoding(job.encoding)
+        if job.input_format.startswith("bson"):
+            require_pymongo()
         mapper = None if callable(job.mapper) else job.mapper
         spec, bson_style = str(job.input_format), "output" if job.writes_bson else "relaxed"
         if spec.startswith("bson:"):
@@ -66,7 +63,7 @@ class ReadOptions(NamedTuple):
             spec,
             job.encoding,
             os.fsencode(job.record_delimiter) if job.record_delimiter else None,
-            _checked_regex(job.record_start) if job.record_start else None,
+            os.fsencode(job.record_start) if job.record_start else None,
             job.record_lines,
             job.header,
             None if job.separator is None else job.field_separator,
@@ -148,32 +145,3 @@ def require_pymongo() -> None:
 
     if not find_spec("pymongo"):
         raise SettingsError("BSON needs the bson extra: pip install 'aiostream-mr[bson]'")
-
-
-def _check_format(spec: str) -> None:
-    with_argument = r"keyvalue(:.+)?|nline:[1-9][0-9]{0,17}|xml:([\w:.-]+|[^,]+,[^,]+)"
-    with_argument += "|bson:(relaxed|typed)"
-    if not re.fullmatch(f"(?s)csv|raw|bson|sequence|typedbytes|auto|{with_argument}", spec):
-        raise SettingsError(
-            "--input-format must be text, csv, raw, bson[:relaxed|:typed], sequence, typedbytes, "
-            f"auto, keyvalue[:SEP], nline:N, xml:TAG or xml:BEGIN,END, not {spec!r}"
-        )
-    if spec.startswith("bson"):
-        require_pymongo()
-
-
-def _check_encoding(encoding: str) -> None:
-    try:
-        "".encode(encoding)  # Refuses codecs that are not for text, such as hex.
-    except (LookupError, ValueError):
-        raise SettingsError(f"unknown text encoding {encoding!r}") from None
-
-
-def _checked_regex(text: str | bytes) -> bytes:
-    pattern = os.fsencode(text)
-    try:
-        with warnings.catch_warnings(action="error"):  # As for `[[:digit:]]`.
-            re.compile(pattern)
-    except (re.error, Warning, OverflowError, RecursionError) as error:
-        raise SettingsError(f"--record-start is not a Python regular expression: {error}") from None
-    return pattern

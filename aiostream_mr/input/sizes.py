@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from heapq import heapreplace
-from itertools import accumulate
+from itertools import accumulate, groupby
 from typing import Literal, NamedTuple, TypeAlias
 
 from aiostream_mr.blocks import KIB, MIB
@@ -28,6 +28,7 @@ class Sizing(NamedTuple):
     split_bytes: SplitBytes = "auto"
     packs: bool = False
     is_steady: bool = False
+    is_one_wave: bool = False  # Each worker gets one task, since tasks are slow to start.
 
     @property
     def fixed_bytes(self) -> int | None:
@@ -40,7 +41,7 @@ def steady_size(file: InputFile) -> int:
     return max(MIN_SPLIT_BYTES, min(-(-decoded_bytes(file) // STEADY_SPLITS), MAX_STEADY_BYTES))
 
 
-def auto_cuts(total: int, workers: int) -> list[int]:
+def auto_cuts(total: int, workers: int, is_one_wave: bool = False) -> list[int]:
     """Return where splits end, sharing total out in waves of one split per worker.
 
     Splits are few, since each starts a mapper. The last waves shrink, so that a worker that is
@@ -52,6 +53,7 @@ def auto_cuts(total: int, workers: int) -> list[int]:
     while share:
         leave_some = workers > 1 and share > LAST_WAVE_BYTES
         size = min(MAX_SPLIT_BYTES, share * 4 // 5 if leave_some else share)
+        size = share if is_one_wave else size
         sizes += [size] * workers
         share -= size
     return list(accumulate(sizes))
@@ -109,3 +111,22 @@ def packed(
             room = pack_bytes if small else 0
         room -= weight + OPENING_BYTES
     return [Split(tuple(pieces), item.options) if pieces else item for item, pieces in groups]
+
+
+def one_for_each_worker(plan: list[Split | Stream], workers: int) -> list[Split | Stream]:
+    """Join the neighbouring splits whose middles lie in one worker's share of the input."""
+
+    def weight(item: Split | Stream) -> int:
+        pieces = item.pieces if isinstance(item, Split) else ()
+        return sum((piece.length or decoded_bytes(piece.file)) + OPENING_BYTES for piece in pieces)
+
+    total, joined = sum(map(weight, plan)), list[Split | Stream]()
+    shares = (
+        (end - weight(item) // 2) * workers // total if isinstance(item, Split) else None
+        for item, end in zip(plan, accumulate(map(weight, plan)), strict=True)
+    )
+    for (share, options), group in groupby(plan, lambda item: (next(shares), item.options)):
+        items = list(group)
+        pieces = tuple(piece for item in items if isinstance(item, Split) for piece in item.pieces)
+        joined += items if share is None else [Split(pieces, options)]
+    return joined

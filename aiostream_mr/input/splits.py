@@ -32,6 +32,7 @@ from aiostream_mr.input.sizes import (
     Sizing,
     aim_at,
     auto_cuts,
+    one_for_each_worker,
     packed,
     steady_size,
 )
@@ -89,7 +90,8 @@ class Planner:
         sizes = [decoded_bytes(file) for file, _ in inputs]
         self._total = sum(sizes)
         self._loads = Loads(self._total, workers)
-        cuts, position, plan = auto_cuts(self._total, workers), 0, list[Split | Stream]()
+        cuts = auto_cuts(self._total, workers, sizing.is_one_wave)
+        position, plan = 0, list[Split | Stream]()
         for first in range(0, len(inputs), SAMPLED_AT_ONCE):
             some = inputs[first : first + SAMPLED_AT_ONCE]
             samples = self._samples_for_headers(some)
@@ -99,6 +101,8 @@ class Planner:
                 settled = options_for(file, options)
                 plan += self._plan_file(file, settled, size, aim, samples.get(file))
                 position += decoded_bytes(file)
+        if sizing.is_one_wave:
+            return one_for_each_worker(plan, workers)
         return packed(plan, sizing, sizes, workers) if sizing.packs else plan
 
     def _samples_for_headers(

@@ -1,87 +1,158 @@
-"""Turns `py:module:function` into the command that runs a worker."""
+"""Runs a Python function as a stage, on the job's worker processes."""
 
+import marshal
 import os
 import sys
-from importlib.machinery import ModuleSpec, PathFinder
+from collections.abc import Callable
+from functools import partial
 
-from aiostream_mr.blocks import BLOCK_BYTES, KIB
-from aiostream_mr.errors import SettingsError
+from aiostream_mr.blocks import BLOCK_BYTES, GIB, KIB, Blocks, Feed, in_memory
+from aiostream_mr.engine.task import Attempt
+from aiostream_mr.errors import InputError, ProgramError
+from aiostream_mr.flow.flow import Flow, Sink
+from aiostream_mr.flow.steps import offload
+from aiostream_mr.input.contents import is_plain
+from aiostream_mr.input.pieces import Piece, Split
+from aiostream_mr.input.raw import read_raw
 from aiostream_mr.job import Job
+from aiostream_mr.lines.function_files import Location
 from aiostream_mr.process.python import python_argv
 from aiostream_mr.process.shell.command import Command
-from aiostream_mr.references import PREFIX, Reference
+from aiostream_mr.process.turn import Turn
+from aiostream_mr.process.workers import Worker, WorkerPool
+from aiostream_mr.references import ROLES, is_function, referring
 from aiostream_mr.shuffle.ordering import Fields
 from aiostream_mr.workspace.folder import Workspace
 
 # Reading is a sign of life, so a worker that can time out takes little at a time.
 _TIMED_READ_BYTES = 4 * KIB
+_MOST_COUNTED_BYTES = GIB  # Before a split, to number the line that a mapper failed on.
 
 
 class Function:
-    """A function whose module has been found, but not imported: that is for workers to do."""
+    """A function that has been found, but not imported: that is for workers to do."""
 
-    def __init__(self, text: str, role: str, workspace: Workspace) -> None:
-        self._text, self._role, self._folder = str(text), role, workspace.folder
-        self._home, _, self._name = text.removeprefix(PREFIX).rpartition(":")
-        is_file = "/" in self._home or self._home.endswith(".py")
-        dotted = self._name if is_file else f"{self._home}.{self._name}"
-        if (
-            "\0" in text
-            or not all(dotted.split("."))
-            or not self._name.replace(".", "_").isidentifier()
-        ):
-            raise SettingsError(
-                f"{role}: write py:module:function or py:path/to/file.py:function, not {text!r}"
-            )
+    def __init__(self, job: Job, role: str, workspace: Workspace, pool: WorkerPool) -> None:
+        self._job, self._role, self._pool = job, role, pool
+        reference = referring(getattr(job, role))
         extra = workspace.env.get("PYTHONPATH", "").split(os.pathsep)
-        self._search_path = (
-            *(text.search_path if isinstance(text, Reference) else ()),
-            *(os.path.join(self._folder, entry) for entry in ["", *extra]),
+        search_path = (
+            *reference.search_path,
+            *(os.path.join(workspace.folder, entry) for entry in ["", *extra]),
             *map(os.path.abspath, sys.path),
         )
-        if is_file:
-            self._home = os.path.join(".", self._home)  # Workers tell a file by its slash.
-            self._sources = [os.path.join(self._folder, self._home)]
-            if not os.path.isfile(self._sources[0]):
-                raise SettingsError(f"{role}: the file of {text} does not exist")
+        self._source: bytes | tuple[str, str]
+        if snapshot := reference.snapshot:
+            home, self._source, self._digest = "", snapshot.pickled, snapshot.digest
+            self.as_script = [str(reference), *snapshot.files]
         else:
-            self._sources = self._module_sources()
+            place = Location(str(reference), role, workspace.folder, search_path)
+            home, self._source, self._digest = place.home, (place.home, place.name), ""
+            self.as_script = place.as_script()
+        argv = *python_argv("functions.worker"), home, *search_path
+        self.command = Command(role, str(reference), argv)
 
-    def command(self, job: Job, division: Fields) -> Command:
-        group_fields = job.group_fields or job.key_fields
-        fields = max(job.key_fields, group_fields) if self._role == "mapper" else group_fields
-        read_bytes = _TIMED_READ_BYTES if job.timeout else BLOCK_BYTES
-        argv = (
-            *python_argv("functions.worker"),
-            *(self._role, self._home, self._name, division.separator.hex()),
-            "csv" if division.is_csv and self._role != "mapper" else "text",
-            *(str(fields), str(read_bytes), *self._search_path),
+        self._fields = job.group_fields or job.key_fields
+        # --aggregate comes between the mapper and the reducer, and reads text.
+        stages = [job.mapper, job.aggregate and "aggregate", job.combiner, job.reducer]
+        at = ROLES.index(role) + (role != "mapper")
+        before, after = list(filter(None, stages[:at])), list(filter(None, stages[at + 1 :]))
+        self.reads_typed = is_function(before[-1]) if before else reference.reads_typed
+        self.typed_fields = self._fields * is_function(after[0]) if after else reference.next_fields
+
+    @property
+    def recipe(self) -> object:
+        return self._digest, self.reads_typed, self.typed_fields
+
+    def output_of(
+        self, attempt: Attempt, source: Flow[Feed], division: Fields, header: bytes
+    ) -> Flow[Blocks]:
+        job, split = self._job, attempt.spec.source
+        file = split.pieces[0].file if isinstance(split, Split) and not split.pieces[1:] else None
+        facts = {
+            "role": self._role,
+            "variables": {str(name): str(each) for name, each in attempt.supervision.env.items()},
+            "input_file": file and str(file.name if file.stored.remote else file.path),
+            "header": bytes(header),
+            "separator": division.separator,
+            "is_csv": division.is_csv,
+            "fields": self._fields,
+            "key_fields": max(job.key_fields, self._fields),
+            "reads_typed": self.reads_typed,
+            "typed_fields": self.typed_fields,
+            "may_skip": attempt.spec.may_skip,
+            "read_bytes": _TIMED_READ_BYTES if job.timeout else BLOCK_BYTES,
+        }
+
+        def request(worker: Worker) -> bytes:
+            source = None if self._role in worker.knows else self._source
+            worker.knows.add(self._role)
+            return marshal.dumps({**facts, "source": source})
+
+        return Flow(partial(self._run, attempt, source, request))
+
+    async def _run(
+        self,
+        attempt: Attempt,
+        source: Flow[Feed],
+        request: Callable[[Worker], bytes],
+        stages: Callable[[Blocks], Feed],
+        sink: Sink,
+    ) -> None:
+        raised: list[int] = []  # The number of the line, or 0, and how many lines the call had.
+
+        def hear(message: bytes) -> None:
+            subject, facts = marshal.loads(message)
+            if subject == "counts":
+                for count in facts:
+                    attempt.supervision.add_to_counter(*count)
+            elif subject == "skipped":
+                attempt.skipped.append(facts)
+            else:
+                raised.extend(facts)
+
+        output = Turn(self._pool, request, hear).output_of(
+            self.command, source, attempt.supervision
         )
-        return Command(self._role, self._text, argv)
-
-    def as_script(self) -> list[str]:
-        """Return a command that depends on the same files, for --resume to examine."""
-        inside = os.path.join(self._folder, "")
-        sources = [source.removeprefix(inside) for source in self._sources]
-        return [self._text, *sources, *([] if "/" in self._home else ["-m", self._home])]
-
-    def _module_sources(self) -> list[str]:
-        """Return the files of the module and of the packages around it."""
-        folders = list(self._search_path)
-        sources = []
-        for depth, part in enumerate(self._home.split(".")):
-            spec = PathFinder.find_spec(part, folders) or (None if depth else _installed(part))
-            if spec is None:
-                raise SettingsError(f"{self._role}: the module of {self._text} was not found")
-            if spec.has_location and spec.origin:
-                sources.append(spec.origin)
-            folders = list(spec.submodule_search_locations or ())
-            if not folders:  # It may still make submodules itself, as `os` does.
-                break
-        return sources
+        try:
+            await output.through(stages).into(sink)
+        except ProgramError as error:
+            if not raised:
+                raise
+            has_line = self._role == "mapper" and raised[0] > 0
+            where = await offload(partial(_position, attempt, *raised)) if has_line else ""
+            problem = f"raised an exception{where}"
+            failure = ProgramError(error.role, error.command, 1, problem, error.stderr_tail)
+            failure.blames_line = has_line
+            raise failure from None
 
 
-def _installed(name: str) -> ModuleSpec | None:
-    """Find a module that is on no path: a built-in one, or an editable install."""
-    specs = (finder.find_spec(name, None) for finder in sys.meta_path)
-    return next(filter(None, specs), None)
+def _position(attempt: Attempt, number: int, count: int) -> str:
+    split = attempt.spec.source
+    assert isinstance(split, Split)
+    piece, options = split.pieces[0], split.options
+    if attempt.spec.selection:
+        return ""
+    before, place = None, "the task's input"
+    is_whole_lines = options.input_format in ("text", "csv") and options.keeps_delimiter
+    if is_whole_lines and not split.pieces[1:]:
+        before = _lines_before(piece, attempt)
+    if before is not None:
+        number, place = number + before, piece.file.name
+    lines = f"line {number}" if count == 1 else f"lines {number} to {number + count - 1}"
+    return f" at {lines} of {place}"
+
+
+def _lines_before(piece: Piece, attempt: Attempt) -> int | None:
+    """Return None if finding out would take long, or the input cannot be read again."""
+    if not piece.start:
+        has_own_header = piece.header.skipped_bytes or piece.spool
+        return piece.header.text.count(b"\n") if has_own_header else 0
+    file = piece.file
+    if piece.spool or file.stored.remote or not is_plain(file) or piece.start > _MOST_COUNTED_BYTES:
+        return None
+    try:
+        blocks = in_memory(read_raw(Piece(file, 0, piece.start), attempt.stop))
+        return sum(bytes(block).count(b"\n") for block in blocks)
+    except InputError:
+        return None

@@ -34,8 +34,6 @@ def part_style(
 
 
 def _check_format(job: Job) -> None:
-    if job.output_format not in ("text", "bson"):
-        raise SettingsError(f"--output-format must be text or bson, not {job.output_format!r}")
     if job.writes_bson:
         require_pymongo()
         if job.partition_by:
@@ -53,7 +51,8 @@ def _layout(
     style = PartStyle(codec.suffix, encoder_bytes=codec.encoder_bytes) if codec else PartStyle()
     if one_file == "by name" and (name := _file_name(job)):
         return _one_file(job, name, codec)
-    if job.output is None and not (codec or job.reducer or job.partition_by) and job.reducers != 0:
+    is_sorts_own = not (codec or job.reducer or job.partition_by or job.writes_bson)
+    if job.output is None and is_sorts_own and job.reducers != 0:
         return in_small_parts(job)
     if not job.partition_by:
         return style

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -26,7 +27,7 @@ from aiostream_mr.lines.order import JobOrder
 from aiostream_mr.lines.parts import part_style
 from aiostream_mr.output.base import OneFile
 from aiostream_mr.process.shell.command import Command
-from aiostream_mr.references import is_function
+from aiostream_mr.references import ROLES, is_function
 from aiostream_mr.shuffle.missing_fields import check_field_exists, last_needed, watched
 from aiostream_mr.shuffle.ordering import Fields, Ordering
 from aiostream_mr.storage.files import ITERABLE, InputFile
@@ -35,6 +36,7 @@ from aiostream_mr.workspace.folder import Workspace
 if TYPE_CHECKING:
     from aiostream_mr.aggregate.aggregation import Aggregation
     from aiostream_mr.lines.function_stage import Function
+    from aiostream_mr.process.workers import WorkerPool
 
 MANY_FILES = 64
 
@@ -59,20 +61,17 @@ class LineProtocol(RecordProtocol):
         self._order = JobOrder(job)
         self._needed_field = last_needed(self._order.order.keys, job.group_fields or job.key_fields)
         self._programs: dict[str, Program] = {}  # By role, as --resume should see them.
+        self._pool: WorkerPool | None = None  # For functions.
         self._stages = {
             role: self._prepare(stage, role, workspace)
-            for role in ("mapper", "combiner", "reducer")
+            for role in ROLES
             if (stage := getattr(job, role)) is not None
         }
         self.part_style = part_style(job, self.one_file, lambda: self._fields, self._shown_header)
         self._compress = None if self.part_style.compress else job.compress  # The output may do it.
         self.may_add_reducers = job.reducer is None and not self._compress
         self.options = ReadOptions.of(job, workspace.folder)
-        if job.aggregate is not None:
-            from aiostream_mr.aggregate.aggregation import parse_columns
-
-            parse_columns(job.aggregate)
-        if job.header and job.mapper:
+        if job.header and job.mapper and not is_function(job.mapper):
             from aiostream_mr.lines.header_echo import HeaderEchoes
 
             self._echoes = HeaderEchoes()
@@ -80,16 +79,25 @@ class LineProtocol(RecordProtocol):
     def _prepare(self, program: Program, role: str, workspace: Workspace) -> "Command | Function":
         if isinstance(program, str) and is_function(program):
             from aiostream_mr.lines.function_stage import Function
+            from aiostream_mr.process.workers import WorkerPool
 
-            function = Function(program, role, workspace)
-            self._programs[role] = function.as_script()
+            self._pool = self._pool or WorkerPool()
+            function = Function(self._job, role, workspace, self._pool)
+            self._programs[role] = function.as_script
             return function
         self._programs[role] = program
         return workspace.command(program, role)
 
-    def _command(self, role: str) -> Command:
-        stage = self._stages[role]
-        return stage if isinstance(stage, Command) else stage.command(self._job, self._fields)
+    def running(self) -> AbstractAsyncContextManager[object]:
+        return self._pool or super().running()
+
+    def _piped(self, role: str, attempt: Attempt, source: Flow[Feed]) -> Flow[Blocks]:
+        stage, split = self._stages[role], attempt.spec.source
+        if isinstance(stage, Command):
+            return attempt.pipe(stage, source)
+        header = split.pieces[0].header.text if isinstance(split, Split) else b""
+        header = header if role == "mapper" else header or self._headers.first
+        return stage.output_of(attempt, source, self._fields, header)
 
     @property
     def _fields(self) -> Fields:
@@ -129,7 +137,8 @@ class LineProtocol(RecordProtocol):
         job = self._job
         # A shuffle goes by places in splits, which must not change with the number of workers.
         is_steady = job.resume or (job.shuffle and job.seed is not None)
-        sizing = Sizing(job.split_bytes, job.pack_files, is_steady)
+        is_one_wave = job.pack_files and not (is_steady or isinstance(job.split_bytes, int))
+        sizing = Sizing(job.split_bytes, job.pack_files, is_steady, is_one_wave)
         inputs = self._inputs(sizing, planning)
         # No program can tell which files share a task.
         is_unseen = not (job.mapper or job.combiner or job.header or job.reducers == 0 or is_steady)
@@ -167,8 +176,9 @@ class LineProtocol(RecordProtocol):
         roles = ("reducer",) if phase == "reduce" else ("mapper", "combiner")
         programs = [self._programs[role] for role in roles if role in self._programs]
         # A function, unlike a command, is told how lines divide into keys and values.
-        is_told = any(is_function(getattr(job, role)) for role in roles)
-        fields = (self._fields, job.key_fields, job.group_fields) if is_told else None
+        stages = filter(None, map(self._stages.get, roles))
+        functions = [stage.recipe for stage in stages if not isinstance(stage, Command)]
+        fields = (self._fields, job.key_fields, job.group_fields, functions) if functions else None
         encoding = self._compress, job.writes_bson
         if phase == "reduce":
             return Recipe(programs, (job.reducers, self._order.group_keys, encoding, fields))
@@ -178,7 +188,8 @@ class LineProtocol(RecordProtocol):
 
     def key_of(self, record: bytes) -> bytes:
         fields = self._aggregation.fields if self._aggregation else self._fields
-        return fields.leading(record, self._job.group_fields or self._job.key_fields)
+        key = fields.leading(record, self._job.group_fields or self._job.key_fields)
+        return key.rstrip(b"\x1f") if self._pool else key  # That marks a typed key.
 
     def read(self, attempt: Attempt, split: Split) -> Flow[Feed]:
         if split.options.input_format in ("text", "csv"):
@@ -197,8 +208,12 @@ class LineProtocol(RecordProtocol):
         if "mapper" not in self._stages:
             output = lines.through(in_memory)
         else:
-            output = attempt.pipe(mapper := self._command("mapper"), lines)
-            if piece.header.is_repeat and (echo := await self._echoes.of(mapper, piece, attempt)):
+            output, mapper = self._piped("mapper", attempt, lines), self._stages["mapper"]
+            if (
+                isinstance(mapper, Command)
+                and piece.header.is_repeat
+                and (echo := await self._echoes.of(mapper, piece, attempt))
+            ):
                 output = output.through(attempt.whole_lines).through(partial(without_echo, echo))
         if self._job.reducers == 0:
             return output
@@ -223,13 +238,14 @@ class LineProtocol(RecordProtocol):
 
     def combine(self, attempt: Attempt, records: Flow[Blocks]) -> Flow[Blocks]:
         rows = records.through(unfolded) if self._fields.is_csv else records
-        return attempt.pipe(self._command("combiner"), rows).through(
-            partial(self._for_sorter, attempt)
-        )
+        return self._piped("combiner", attempt, rows).through(partial(self._for_sorter, attempt))
 
     def reduce(self, attempt: Attempt, records: Flow[Blocks]) -> Flow[Blocks]:
         rows = records.through(unfolded) if self._fields.is_csv else records
-        return attempt.pipe(self._command("reducer"), rows) if "reducer" in self._stages else rows
+        reducer = self._stages.get("reducer")
+        if self._pool:  # A mapper's model may take much memory.
+            self._pool.dismiss(unless=getattr(reducer, "command", None))
+        return self._piped("reducer", attempt, rows) if reducer else rows
 
     def part(self, attempt: Attempt, records: Flow[Blocks]) -> Flow[Blocks]:
         if self.part_style.is_bson:

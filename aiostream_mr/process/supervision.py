@@ -33,10 +33,10 @@ class Supervision:
     counters: Counter[tuple[str, str]] = field(default_factory=Counter)
     _counting: threading.Lock = field(default_factory=threading.Lock)
 
-    def add_to_counter(self, group: str, name: str, amount: int) -> bool:
+    def add_to_counter(self, group: str, name: str, amount: float) -> bool:
         """Return False, adding nothing, if this would be one counter too many."""
         with self._counting:
             if len(self.counters) >= MAX_COUNTERS and (group, name) not in self.counters:
                 return False
-            self.counters[group, name] += amount
+            self.counters[group, name] += amount  # type: ignore[assignment]
             return True

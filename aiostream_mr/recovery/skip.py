@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import count, pairwise
 from pathlib import Path
@@ -24,7 +25,7 @@ class Skipper:
 
     def __init__(self, strategy: Strategy, run_once: TaskRunner, allowed: int) -> None:
         self._inner, self._run_once, self._left = strategy, run_once, allowed
-        self._by_place: dict[tuple[int, int], list[bytes]] = {}
+        self._by_place: dict[tuple[int, int], Sequence[bytes]] = {}
         self._count = 0
 
     @property
@@ -32,18 +33,22 @@ class Skipper:
         return self._inner._replace(run_task=self._run_task, commit=self._commit)
 
     async def _run_task(self, context: JobContext, spec: TaskSpec) -> TaskResult | None:
+        limit = f"--skip-bad-records {context.job.skip_bad_records}"
+        too_many = f"It fails on more records than {limit} allows."
         try:
-            return await self._inner.run_task(context, spec)
+            return await self._run_setting_aside(context, spec)
         except TaskFailed as error:
-            if error.role != "mapper" or not context.job.skip_bad_records:
+            blames_line = error.failure.blames_line
+            if error.role != "mapper" or not context.job.skip_bad_records or blames_line is False:
                 raise
+            if blames_line:
+                raise error.with_details(hint=too_many) from None
             failure = error
         context.events.notice(
             f"task {spec.task}: the {failure.failure}; looking for its bad records"
         )
         if (bad := await self._find(context, spec._replace(is_silent=True))) is None:
-            limit = f"--skip-bad-records {context.job.skip_bad_records}"
-            raise failure.with_details(hint=f"It fails on more records than {limit} allows.")
+            raise failure.with_details(hint=too_many)
         lines: list[bytes] = []
         good = [range(after + 1, before) for after, before in pairwise([-1, *bad, END])]
         try:
@@ -53,9 +58,30 @@ class Skipper:
         except TaskFailed:
             hint = "Skipping bad records did not help: no single record is to blame."
             raise failure.with_details(hint=hint) from None
+        return self._keep(context, spec, result, lines, len(bad))
+
+    async def _run_setting_aside(self, context: JobContext, spec: TaskSpec) -> TaskResult | None:
+        """A function names its bad lines itself, so only a crash or a hang needs a search."""
+        while result := await self._inner.run_task(context, spec._replace(may_skip=self._left)):
+            if len(result.skipped) <= self._left:
+                self._left -= len(result.skipped)
+                return self._keep(context, spec, result, result.skipped, len(result.skipped))
+            await discard(context, result)  # Other tasks have used the allowance since it began.
+        return None
+
+    def _keep(
+        self,
+        context: JobContext,
+        spec: TaskSpec,
+        result: TaskResult,
+        lines: Sequence[bytes],
+        records: int,
+    ) -> TaskResult:
+        if not records:
+            return result
         self._by_place[spec.place] = lines
-        self._count += len(bad)
-        skipped = {context.protocol.skipped_counter: len(bad)} if bad else {}
+        self._count += records
+        skipped = {context.protocol.skipped_counter: records}
         return result._replace(counters={**result.counters, **skipped})
 
     async def _find(self, context: JobContext, spec: TaskSpec) -> list[int] | None:

@@ -66,6 +66,7 @@ def history_of(*steps):
         ({"reduces": [9, 1, 1, 1], "hottest": 0.7}, {"reducers": 4}, "the key 'the'"),
         ({"spilled": GIB}, {}, "--memory"),
         ({"maps": [("tiny", 90, 0.02)] * 999}, {}, "--pack-files"),
+        ({"maps": [("tiny", 400_000, 2.5)] * 12}, {}, "slow to start"),
         ({"maps": [("big.txt", 80 * MIB, 9)]}, {"split_size": None}, "try --split-size 10M"),
         ({"maps": [("big.txt", 30 * MIB, 9)]}, {"protocol": object}, "-D mapreduce.job.maps=8"),
     ],
@@ -86,6 +87,7 @@ def test_what_cost_time_gets_one_hint(shape, settings, expected):
         ({"spilled": 10 * MIB}, {}),
         ({"maps": [("tiny", 90, 0.002)] * 99}, {}),
         ({"maps": [("tiny", 90, 0.02)] * 999}, {"header": True}),
+        ({"maps": [("tiny", 400_000, 2.5)] * 12}, {"mapper": "py:model:score"}),
         ({"maps": [("big.csv", 80 * MIB, 0.5)]}, {}),
         ({"maps": [("named.csv", 80 * MIB, 9)]}, {}),  # It was told of --header at the start.
         ({"maps": [("named.csv", 90, 0.02)] * 999}, {}),

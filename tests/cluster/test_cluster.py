@@ -13,7 +13,7 @@ import psutil
 import pytest
 from support import AIOMR, SUM, WORDS, aiomr, entries, parts, text, wait_until, write
 
-from aiostream_mr import Job, MachineError, TaskFinished, run
+from aiostream_mr import Job, MachineError, TaskFinished, run, task
 from bench.dask_cluster import Cluster
 
 pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.xdist_group("cluster")]
@@ -277,3 +277,16 @@ def test_options_that_cannot_work_are_refused_by_name(flags, named):
 def test_a_local_job_imports_nothing_of_dask():
     log = aiomr("run", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert "aiostream_mr.engine" in log and "dask" not in log and "distributed" not in log
+
+
+async def test_callables_keep_their_values_and_types(cluster):
+    def mapper(line):
+        task.count("g", "halves", 0.5)
+        yield int(line) % modulus, int(line)
+
+    modulus = 2
+    write("in", text(b"%d" % number for number in range(1000)))
+    stages = {"mapper": mapper, "reducer": lambda key, values: [(key, max(values))]}
+    job = Job(inputs="in", output="out", split_size="1K", cluster=cluster.address, **stages)
+    assert (await run(job)).counters == {"g": {"halves": 500.0}}
+    assert parts() == [b"0\t998\n1\t999\n"]

@@ -98,7 +98,7 @@ def test_a_value_that_is_no_number_is_shown(value):
     ],
 )
 def test_settings_that_cannot_work_are_refused(settings):
-    with pytest.raises(SettingsError, match=f"--{next(iter(settings))}"):
+    with pytest.raises(SettingsError, match=next(iter(settings))):
         run_sync(Job(inputs=b"a\n", **settings))
 
 

@@ -1,19 +1,20 @@
 """Python functions as mappers, combiners and reducers."""
 
-import functools
 import itertools
-import os
 import pickle
 import random
 import subprocess
 import sys
+from datetime import date
 from pathlib import Path
 
 import pytest
 from support import aiomr, parts, text, write
 
-from aiostream_mr import Job, SettingsError, run
-from aiostream_mr.functions.emit_kernel import BadRecord, Emitter
+from aiostream_mr import Job, run
+from aiostream_mr.errors import BadRecord
+from aiostream_mr.functions.emit_kernel import Emitter
+from aiostream_mr.functions.records import Text
 from aiostream_mr.functions.stages_kernel import Reducing
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -36,11 +37,11 @@ def python(*words):
 
 
 def emitted(results, separator=b"\t", key_items=1, fields_per_item=1):
-    with open("emitted", "wb") as file:
-        emitter = Emitter(file.fileno(), separator, key_items, fields_per_item)
-        emitter.emit_all(results)
-        emitter.flush()
-    return Path("emitted").read_bytes()
+    output = bytearray()
+    emitter = Emitter(output.extend, Text(separator, key_items, fields_per_item))
+    emitter.emit_all(results)
+    emitter.flush()
+    return output
 
 
 @pytest.mark.kernels
@@ -69,11 +70,13 @@ def test_records_are_their_fields_joined(separator):
     lines = [separator.join(map(str, record)) for record in records]
     expected = [line.encode("utf-8", "surrogateescape") for line in lines]
     for results in (records, lines, expected):
-        assert emitted(results, separator.encode()) == text(expected)
+        assert emitted(iter(results), separator.encode()) == text(expected)
 
 
 @pytest.mark.kernels
 def test_other_results():
+    record = date(2020, 1, 2), {"é": (1.5, None, b"\t"), 2: [True]}
+    assert emitted([record]).decode() == '2020-01-02\t{"é": [1.5, null, "\\t"], "2": [true]}\n'
     assert emitted(None) == b""
     assert emitted("one line") == b"one line\n"
     assert emitted(((b"\xff", 1), ("b", 2))) == b"\xff\t1\nb\t2\n"
@@ -93,6 +96,8 @@ def test_other_results():
         ([(1.5, 1)], {"separator": b"."}, "separator"),
         ([["a", 1]], {}, "not a tuple"),
         (("a", "1"), {}, "returned a tuple"),
+        (["a", "1"], {}, "returned a list"),
+        ([("a", {1})], {}, "type set"),
         ({"a": 1}, {}, "returned a dict"),
     ],
 )
@@ -250,16 +255,6 @@ async def test_a_callable_is_found_on_the_hosts_path_after_pickling():
     assert parts() == [b"A\nB\n"]
 
 
-@pytest.mark.parametrize("function", [lambda line: line, functools.partial(shout), os.environ.get])
-def test_a_callable_with_no_importable_name_is_refused(function):
-    with pytest.raises(SettingsError, match="cannot import"):
-        Job(mapper=function)
-
-
-def test_a_function_typed_at_a_prompt_is_refused():
-    assert "notebook" in python("-c", SCRIPT + START).stderr
-
-
 @pytest.mark.parametrize("words", [["job.py"], ["-m", "job"]])
 def test_a_script_can_use_its_own_functions(words):
     write("job.py", f"{SCRIPT}if __name__ == '__main__': {START}")
@@ -267,6 +262,6 @@ def test_a_script_can_use_its_own_functions(words):
     assert parts() == [b"a\t1\nb\t2\n"]
 
 
-def test_an_unguarded_script_is_told_so():
-    write("job.py", SCRIPT + START)
+def test_an_unguarded_script_that_a_worker_imports_is_told_so():
+    write("job.py", SCRIPT + START.replace("words", "'py:job:words'"))
     assert 'under `if __name__ == "__main__":`' in python("job.py").stderr

@@ -198,9 +198,9 @@ def test_a_local_job_imports_nothing_of_fsspec(url):
 def test_what_is_missing_or_refused_is_named(url, monkeypatch):
     with pytest.raises(InputError, match="matches no file"):
         find_inputs([f"{url}/x*"], ".")
-    with pytest.raises(SettingsError, match="--overwrite"):
+    with pytest.raises(SettingsError, match="overwrite"):
         Job(output=f"{url}/out", overwrite=True)
-    with pytest.raises(SettingsError, match="--resume"):
+    with pytest.raises(SettingsError, match="resume"):
         Job(files=[f"{url}/in"], resume=True)
     with pytest.raises(SettingsError, match="no fsspec driver knows nothing://"):
         find_inputs(["nothing://a/b"], ".")

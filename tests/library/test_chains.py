@@ -70,7 +70,6 @@ def test_a_step_can_join_the_named_output_of_an_earlier_one():
         ({"output": "mid/inner"}, "overlaps"),
         ({"mapper": "no-such-program"}, "no-such-program"),
         ({"inputs": "missing"}, "no such file"),
-        ({"encoding": "nonsense"}, "unknown text encoding"),
         ({"replay": "map-00000"}, "--replay"),
     ],
 )

@@ -8,11 +8,13 @@ from aiostream_mr.blocks import KIB, MIB
 from aiostream_mr.cli.display.history import History, PhaseHistory, Step
 from aiostream_mr.cli.terminal import count_text, duration_text, size_text
 from aiostream_mr.job import Job
+from aiostream_mr.references import is_function
 
 # Advice must stand to save both this long and this share of the job.
 LEAST_SECONDS, LEAST_SHARE = 1.0, 0.15
 SPILL_BYTES_PER_SECOND = 300 * MIB  # A guess at writing a spill and reading it back.
 TINY_BYTES, MANY_FILES = 256 * KIB, 50
+SLOW_START_SECONDS = 0.3
 OVERSIZED = 1.3  # Times a slot's fair share of the input.
 
 
@@ -94,17 +96,23 @@ def _spills(step: Step) -> Iterator[Advice]:
 
 
 def _tiny_files(phase: PhaseHistory, job: Job) -> Iterator[Advice]:
-    done = (span for span in phase.spans if span.outcome == "done")
-    tiny = [span for span in done if span.bytes_in < TINY_BYTES and not _is_cut(span.source)]
-    if len(tiny) >= MANY_FILES and not (job.pack_files or job.header or job.protocol):
-        if not all(_is_free_to_cut(job, span.source) for span in (tiny[0], tiny[-1])):
-            return
-        # The quickest of them shows what starting a task costs.
-        start_seconds = sorted(span.seconds for span in tiny)[len(tiny) // 10]
+    """A file is tiny if it is small, or if its task read so little that it was mostly starting."""
+    done = (span for span in phase.spans if span.outcome == "done" and not _is_cut(span.source))
+    tiny = [span for span in done if span.bytes_in < max(TINY_BYTES, span.seconds * MIB)]
+    if len(tiny) <= phase.workers or job.pack_files or job.header or job.protocol:
+        return
+    # The quickest of them shows what starting a task costs.
+    start_seconds = sorted(span.seconds for span in tiny)[len(tiny) // 10]
+    is_slow = start_seconds >= SLOW_START_SECONDS
+    if is_slow and is_function(job.mapper):  # Its workers started only once.
+        return
+    if (is_slow or len(tiny) >= MANY_FILES) and all(
+        _is_free_to_cut(job, span.source) for span in (tiny[0], tiny[-1])
+    ):
         yield Advice(
-            start_seconds * len(tiny) / phase.workers,
-            f"{len(tiny):,} tiny files each took a task of their own. If the mapper does not "
-            "need to know its file, use --pack-files.",
+            start_seconds * (len(tiny) / phase.workers - 1),
+            f"{len(tiny):,} small files each took a task of their own. If the mapper "
+            f"{'is slow to start and ' * is_slow}does not need to know its file, use --pack-files.",
         )
 
 

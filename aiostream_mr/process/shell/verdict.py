@@ -24,7 +24,7 @@ def judge(command: Command, status: int, stderr: StderrReader, ok_statuses: Cont
 
     def check(subject: int, status: int, where: str = "") -> None:
         is_ok = status in ok_statuses or _decoded(command, status) in ok_statuses
-        if not is_ok and (subject, status) not in excused:
+        if stderr.last_words or not (is_ok or (subject, status) in excused):
             advice = _SILENT_HINT if status == 1 and not stderr.tail() else ""
             raise failure_of(command, status, stderr, where, advice)
 
