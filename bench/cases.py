@@ -16,6 +16,7 @@ from bench.contenders import (
     Case,
     aiomr_on,
     mawk,
+    parallel_on_files,
     python,
 )
 from bench.datasets import Dataset
@@ -103,7 +104,14 @@ WIDE = [
     sort_only("all-equal", Dataset(make.all_equal, 200), 1),
     sort_only("long-records", Dataset(make.long_records, 200), 1),
     sort_only("long-prefix", Dataset(make.long_prefix, 200), 1),
-    Case("functions", SCRIPT_COUNT.data, *FUNCTION_COUNT, (aiomr_on(SCRIPT_COUNT),), 1.5),
+    Case("functions", SCRIPT_COUNT.data, *FUNCTION_COUNT, (aiomr_on(SCRIPT_COUNT),), 2.2),
+    Case(
+        "slow-import",
+        Dataset(make.text, 6, files=6),
+        f"py:{PROGRAMS}/slow_model.py:score",
+        peers=(parallel_on_files(python("slow_model.py")),),
+        target=1,
+    ),
     feature("combiner", "--combiner", mawk("total.awk")),
     feature("counters")._replace(mapper=mawk("counted_words.awk")),
     feature("compressed-output", "--compress=gzip"),

@@ -270,6 +270,17 @@ def aiomr_on(plain: Case) -> Contender:
     return Contender("plain job", lambda case, place: run_aiomr(plain, place))
 
 
+def parallel_on_files(mapper: str) -> Contender:
+    """GNU parallel at its best for a slow start: one mapper for each core, fed several files."""
+
+    def run(case: Case, place: Place) -> str:
+        each = quote(f"cat {{}} | {mapper}")
+        mappers = f"parallel -j{place.cores} -X {each} ::: {quote(place.input)}/*"
+        return f"{pipeline(mappers, big_sort(case, place))} > {quote(place.output)}"
+
+    return Contender("parallel", run, ("sort", "parallel"))
+
+
 def against(case: Case, other: Path) -> Case:
     """Race this checkout against another alone. Both start alike, through PYTHONPATH."""
     if case.cluster:

@@ -6,6 +6,8 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 EXAMPLES = Path(__file__).parent.parent / "examples"
 SAMPLE = EXAMPLES / "wordcount" / "sample.txt"
 
@@ -77,3 +79,27 @@ def test_the_chain_finds_the_most_common_words(tmp_path):
 
 def test_the_web_service_counts_an_upload(tmp_path):
     assert run_example("web_service", tmp_path) == table(Counter(SAMPLE.read_text().split()))
+
+
+def test_the_fastapi_service_counts_long_words(tmp_path):
+    words = [word for word in SAMPLE.read_text().split() if len(word) >= 4]
+
+    assert run_example("fastapi_service", tmp_path) == table(Counter(words))
+
+
+def test_pagerank_converges(tmp_path):
+    links = rows(EXAMPLES / "pagerank" / "links.tsv")
+    degrees = Counter(page for page, _ in links)
+    ranks = dict.fromkeys(degrees, 1.0)
+    for _ in range(200):
+        ranks = {
+            page: 0.15 + 0.85 * sum(ranks[a] / degrees[a] for a, b in links if b == page)
+            for page in ranks
+        }
+
+    found = dict(line.split("\t") for line in run_example("pagerank", tmp_path).splitlines())
+    assert {page: float(rank) for page, rank in found.items()} == pytest.approx(ranks, abs=0.01)
+
+
+def test_scoring_takes_the_mean_for_each_product(tmp_path):
+    assert run_example("scoring", tmp_path) == table({"kettle": 1.0, "lamp": 1.0, "toaster": -0.5})

@@ -4,4 +4,4 @@ def words(line):
 
 
 def total(key, values):
-    yield key, sum(map(int, values))
+    yield key, sum(values)

@@ -5,11 +5,11 @@ import re
 import sys
 from itertools import groupby
 
-from aiostream_mr import Job, run_sync
+from aiostream_mr import Job, run_sync, task
 
 
 def words(line):
-    document = os.path.basename(os.environ["mapreduce_map_input_file"])  # noqa: SIM112
+    document = os.path.basename(task.input_file)
     for word in re.findall(r"\w+", line.lower()):
         yield word, document
 
