@@ -161,8 +161,12 @@ class Job:
         )
 
     @property
+    def keeps_work(self) -> bool:
+        return self.resume or self.cache is not None
+
+    @property
     def may_read_twice(self) -> bool:
-        return self.may_repeat_tasks or self.resume
+        return self.may_repeat_tasks or self.keeps_work
 
     def resolve(self, path: AnyPath) -> str:
         return os.path.join(os.path.abspath(self.folder), without_file_scheme(path))

@@ -214,7 +214,7 @@ def _contradiction(job: Any) -> str | None:
             return f"--{name} must not be empty"
     if job.overwrite and job.has_remote_output and not job.writes_collection:
         return f"--overwrite cannot replace a remote output safely; remove {job.output} first"
-    if (job.resume or job.cache is not None) and any(map(is_remote, _sources(job.files))):
+    if job.keeps_work and any(map(is_remote, _sources(job.files))):
         return "--resume and --cache cannot watch a remote shipped file; ship a local copy"
     if isinstance(job.inputs, str | list | tuple) and not job.inputs:
         return "the job has no inputs"

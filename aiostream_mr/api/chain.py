@@ -30,6 +30,7 @@ from aiostream_mr.storage.scratch import Scratch
 from aiostream_mr.urls import is_remote
 
 if TYPE_CHECKING:
+    from aiostream_mr.recovery.resume.roles import Roles, Step
     from aiostream_mr.recovery.resume.steps import KeptSteps
 
 
@@ -40,17 +41,22 @@ async def run_chain(
     if len(jobs) == 1:
         return _total([await execute(jobs[0], consumer, on_event)])
     numbers, results = range(1, len(jobs) + 1), list[Result]()
+
+    def notice(text: str) -> None:
+        if on_event:
+            on_event(Notice(text, 0.0))
+
     async with offloaded(Chain(jobs).opened) as chain:
         for number in numbers:
             with _blaming(number):
                 await chain.check(number)
         for number in numbers:
             with _blaming(number):
-                job, result = await chain.begin(number)
+                job, result = await chain.begin(number, notice)
                 if result is None:
-                    result = await execute(job, consumer, on_event, is_step=True)
-                elif on_event:
-                    on_event(Notice(f"{SKIPPED_STEP} {number}, which is unchanged", 0.0))
+                    result = await execute(job, consumer, on_event, True, chain.step(number))
+                else:
+                    notice(f"{SKIPPED_STEP} {number}, which is unchanged")
                 results.append(await chain.end(number, result))
     return _total(results)
 
@@ -60,7 +66,12 @@ class Chain:
 
     def __init__(self, jobs: Sequence[Job]) -> None:
         self._resumes = any(job.resume for job in jobs)
-        self._jobs = {n: replace(job, resume=self._resumes) for n, job in enumerate(jobs, 1)}
+        cache = next((job.resolve(job.cache) for job in jobs if job.cache is not None), None)
+        self._jobs = {
+            number: replace(job, resume=self._resumes, cache=job.cache or cache)
+            for number, job in enumerate(jobs, 1)
+        }
+        self._roles: Roles | None = None  # Of every step's files, if work is kept.
         for number, job in self._jobs.items():
             if job.input_format == "bson" and jobs[-1].writes_bson:  # As it would be in one job.
                 self._jobs[number] = replace(job, input_format="bson:typed")
@@ -97,15 +108,23 @@ class Chain:
             job = reading(self._without_future_files(job), os.devnull, [])
         async with _trial(job) as context:
             self._checked.append((job, await offload(context.protocol.input_files)))
-            if self._kept:
-                await offload(
-                    partial(self._kept.introduce, number, job, context.protocol, context.workspace)
-                )
+            if job.keeps_work:
+                from aiostream_mr.recovery.resume.survey import roles_in
+
+                roles = await offload(partial(roles_in, context))
+                self._roles = roles.joined(self._roles or roles)
         for reader, inputs in self._checked if job.overwrite and number in self._outputs else ():
             replacing = replace(reader, output=job.resolve(job.output or ""))
             await offload(partial(_protect, replacing, inputs))
 
-    async def begin(self, number: int) -> tuple[Job, Result | None]:
+    def step(self, number: int) -> "Step | None":
+        if not self._roles:
+            return None
+        from aiostream_mr.recovery.resume.roles import Step
+
+        return Step(self._jobs[1], self._jobs[len(self._jobs)], number, self._roles, self._parts)
+
+    async def begin(self, number: int, notice: Callable[[str], None]) -> tuple[Job, Result | None]:
         """Return the job to run for a step, and its result if an earlier run left that."""
         job, kept, scratch = self._jobs[number], self._kept, self._scratches[number]
         if number > 1:
@@ -117,10 +136,13 @@ class Chain:
                 output = kept.output_of(number) if kept else await offload(scratch.new_path)
             job = replace(job, output=output, overwrite=False)
         self._folder = self._outputs.get(number) or os.fspath(job.output or "")
-        if not kept:
+        if not (kept and self._roles):
             return job, None
         async with _trial(replace(job, output=None, partition_by=None)) as context:
-            result = await kept.recall(number, job, context)
+            reasons: list[str] = []
+            result = await kept.recall(number, job, context, self._roles, reasons.append)
+        for reason in reasons:
+            notice(f"step {number}: {reason}")
         if is_private and not result:
             await offload(partial(remove_tree, self._folder))
         return job, result

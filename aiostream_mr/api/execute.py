@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack
 from functools import partial
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from aiostream_mr.engine.capacity import capacity_for
 from aiostream_mr.engine.context import JobContext, new_job_id, open_context
@@ -21,14 +22,21 @@ from aiostream_mr.recovery.replay import Replay, ReplayOutput, labelling, replay
 from aiostream_mr.recovery.retry import retrying
 from aiostream_mr.recovery.speculate import speculating
 
+if TYPE_CHECKING:
+    from aiostream_mr.recovery.resume.roles import Step
+
 
 async def execute(
     job: Job,
     consumer: Sink | None,
     on_event: Callable[[Event], object] | None,
     is_step: bool = False,
+    step: "Step | None" = None,
 ) -> Result:
-    """A job with no output folder writes to the consumer, or else to stdout."""
+    """A job with no output folder writes to the consumer, or else to stdout.
+
+    A chain that keeps work says in `step` where the job stands.
+    """
     events = EventSink(on_event)
     async with AsyncExitStack() as cleanup:
         if job.replay:
@@ -37,7 +45,11 @@ async def execute(
             context, strategy, run_once = await _open_local_or_cluster(
                 job, consumer, events, cleanup
             )
-            strategy = await _with_recovery(context, strategy, run_once, cleanup)
+            strategy = _with_recovery(context.job, strategy, run_once)
+            if job.keeps_work:
+                from aiostream_mr.recovery.resume.checkpoints import resuming
+
+                strategy = await cleanup.enter_async_context(resuming(strategy, context, step))
         if not is_step:  # A step's input may be gone by the time of a replay.
             strategy = labelling(strategy)
         async with alongside(events.raise_on_failure()):
@@ -65,19 +77,12 @@ async def _open_local_or_cluster(
     return cluster.context, cluster.strategy, cluster.run_task
 
 
-async def _with_recovery(
-    context: JobContext, strategy: Strategy, run_once: TaskRunner, cleanup: AsyncExitStack
-) -> Strategy:
-    job = context.job
+def _with_recovery(job: Job, strategy: Strategy, run_once: TaskRunner) -> Strategy:
     strategy = strategy._replace(run_task=speculating(retrying(run_once)))
     if job.skip_bad_records or job.overwrite:  # An old output's skipped records go with it.
         from aiostream_mr.recovery.skip import Skipper
 
         strategy = Skipper(strategy, run_once, job.skip_bad_records).strategy
-    if job.resume:
-        from aiostream_mr.recovery.resume.checkpoints import resuming
-
-        strategy = await cleanup.enter_async_context(resuming(strategy, context))
     return strategy
 
 

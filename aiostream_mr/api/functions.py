@@ -9,7 +9,7 @@ from aiostream_mr.references import ROLES, is_function, referring
 
 
 def with_functions_ready(steps: Sequence[Job]) -> list[Job]:
-    has_digest = any(step.resume or step.cache is not None for step in steps)
+    has_digest = any(step.keeps_work for step in steps)
     ready = [_with_snapshots(step, has_digest) for step in steps]
     for at in range(1, len(ready)):
         ready[at - 1 : at + 1] = _keeping_types(ready[at - 1], ready[at])

@@ -57,6 +57,7 @@ class Runner:
             speculate=False,
             skip_bad_records=0,
             resume=False,
+            cache=None,
             overwrite=False,
             replay=None,
         )

@@ -147,7 +147,7 @@ def add_job_flags(parser: Parser) -> None:
     add("--skip-bad-files", "N", "leave out up to N damaged files", type=int)
     add("--resume", None, "keep finished work, and reuse what an earlier run kept")
     add("--cache", "DIR", "keep finished work here, so that the next run does only what is new")
-    add("--depends", "PATH", "all the files that the programs use, for those two", **several)
+    add("--depends", "PATH", "for those two: watch these files, not the launch folder", **several)
     add("--overwrite", None, "replace an earlier job's output, once the new one is whole")
     add("--replay", "TASK", "run one task alone, as a failure suggests")
     add_machine_flags(parser)

@@ -1,6 +1,7 @@
 """Reads the jobs that `aiomr run --job FILE` names."""
 
 import argparse
+import os
 import tomllib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from aiostream_mr.cli import flags
 from aiostream_mr.cli.words import nearest
 from aiostream_mr.errors import SettingsError
 from aiostream_mr.job import Job
+from aiostream_mr.recovery.own_files import COMMAND_FILES
 
 STEP_KEYS = ("step", "steps")
 NOT_KEYS = {"help", "job", "replay"}
@@ -30,6 +32,7 @@ def read_jobs(parser: flags.Parser, given: dict[str, Any]) -> tuple[list[Job], d
         if action.dest not in NOT_KEYS
         for key in (action.dest, action.option_strings[-1][2:].replace("-", "_"))
     }
+    COMMAND_FILES.add(os.path.realpath(name))
     with _at(name):
         document = _load(name)
         tables = _take_steps(document)
@@ -114,7 +117,7 @@ def _converted(value: Any, action: argparse.Action) -> object:
 
     is_text, is_whole, name = type(value) is str, type(value) is int, action.dest
     convert: Callable[[str], object] = action.type if callable(action.type) else str
-    if name in ("inputs", "files", "env") and is_text:
+    if name in ("inputs", "files", "depends", "env") and is_text:
         value = [value]
     if name == "env":
         if isinstance(value, dict) and _is_list_of(str, [*value.values()]):

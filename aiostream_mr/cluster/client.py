@@ -45,6 +45,7 @@ def refuse_local_options(job: Job) -> None:
         "output to MongoDB": job.writes_collection,
         "--partition-by": job.partition_by,
         "--resume": job.resume,
+        "--cache": job.cache is not None,
         "--skip-bad-records": job.skip_bad_records,
     }
     for option, is_given in refused.items():

@@ -78,7 +78,7 @@ async def open_context(
             closing(Scratch(job.tmp_path, watchdog, events.notice)) as scratch,
             # Kept runs are links to plain spills.
             closing(
-                RunStore(budget, scratch.new_spill_path, not (job.resume or job.cache))
+                RunStore(budget, scratch.new_spill_path, not job.keeps_work)
             ) as store,
         ):
             remove_abandoned(scratch.parent)

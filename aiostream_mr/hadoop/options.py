@@ -10,7 +10,7 @@ OWN_FLAGS = (
     *OWN_SWITCHES,
     *("--workers", "--memory", "--tmp-dir", "--cluster", "--report"),
     *("--retries", "--timeout", "--ok-exit-codes", "--replay"),
-    *("--skip-bad-records", "--skip-bad-files"),
+    *("--skip-bad-records", "--skip-bad-files", "--cache", "--depends"),
 )
 
 _SWITCHES = "lazyOutput background verbose debug info help"
@@ -25,6 +25,7 @@ MOST_VALUES = {
     **dict.fromkeys(_SINGLE.split(), 1),
     **dict.fromkeys(_SEVERAL.split(), 2**31),
     **{flag: int(flag not in OWN_SWITCHES) for flag in OWN_FLAGS},
+    "--depends": 2**31,
 }
 _ALIASES = {"reduce": "reducer", "h": "help", "dfs": "fs", "additionalconfspec": "conf"}
 

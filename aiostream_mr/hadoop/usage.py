@@ -46,7 +46,7 @@ running:
   --cluster ADDRESS       run on a Dask cluster
   --tmp-dir DIR           where to spill
   --retries N, --timeout SECONDS, --speculate, --ok-exit-codes N,N, --skip-bad-records N,
-  --skip-bad-files N, --resume, --overwrite   as in `aiomr run`
+  --skip-bad-files N, --resume, --cache DIR, --depends PATH..., --overwrite   as in `aiomr run`
   --quiet                 log only errors
   --report FILE           write what happened to FILE.html or FILE.json
   -help, -info            this text; -info adds properties and classes"""

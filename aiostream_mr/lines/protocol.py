@@ -136,7 +136,7 @@ class LineProtocol(RecordProtocol):
     def plan(self, planning: Planning) -> list[Split | Stream]:
         job = self._job
         # A shuffle goes by places in splits, which must not change with the number of workers.
-        is_steady = job.resume or (job.shuffle and job.seed is not None)
+        is_steady = job.keeps_work or (job.shuffle and job.seed is not None)
         is_one_wave = job.pack_files and not (is_steady or isinstance(job.split_bytes, int))
         sizing = Sizing(job.split_bytes, job.pack_files, is_steady, is_one_wave)
         inputs = self._inputs(sizing, planning)

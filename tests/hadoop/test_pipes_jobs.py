@@ -178,9 +178,9 @@ def test_lingering_tasks_hold_no_slot(how):
 
 
 def test_resume_reuses_the_map_tasks():
-    write("broken", "")
+    Path("broken").mkdir()  # Unlike a file's, its going changes nothing that is watched.
     fake("reduce-fails", "--resume", "-reduces", 2, status=1)
-    Path("broken").unlink()
+    Path("broken").rmdir()
     assert "reused 1 of 1 map tasks" in fake("reduce-fails", "--resume", "-reduces", 2)
     assert sorted(parts()) == [b"a\t2\n", b"b\t1\n"]
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from aiostream_mr.errors import OutputError, SettingsError
 from aiostream_mr.job import Job
+from aiostream_mr.recovery.own_files import COMMAND_FILES
 
 
 class ReportFile:
@@ -18,6 +19,7 @@ class ReportFile:
         self._is_page = name.lower().endswith(".html")
         if not self._is_page and not name.lower().endswith(".json"):
             raise SettingsError(f"--report needs a name ending in .json or .html, not {name!r}")
+        COMMAND_FILES.add(str(self._path))
         is_new = not os.path.exists(self._path)
         for job in jobs:
             if job.output and self._path.is_relative_to(os.path.realpath(job.resolve(job.output))):

@@ -74,7 +74,7 @@ def plan_splits(
         deque(reader.read(Piece(file), planning.stop).blocks, maxlen=0)
 
     found = BadFiles(job.skip_bad_files, planning).sound(data_files(settings), read_through)
-    properties, workers, steady = settings.properties, planning.workers, job.resume
+    properties, workers, steady = settings.properties, planning.workers, job.keeps_work
     if settings.input_format == "NLineInputFormat":
         return _nline_splits(found, properties)
     files = [file for file in found if file.size is not None]

@@ -19,8 +19,6 @@ PART, SIDE = "part", "side"
 class KeptRun(FileRun):
     """A run whose index comes from a manifest."""
 
-    is_scratch = False
-
     def __init__(self, facts: list[Any], path: Path) -> None:
         self.size, self.work, self.longest, marks = facts
         self._marks, self.path = array("q", marks).tobytes(), str(path)
@@ -33,16 +31,30 @@ def file_sum(path: str | Path, stop: threading.Event | None = None) -> str:
     return total.hexdigest()
 
 
-def output_sums(entry: Path, stop: threading.Event) -> dict[str, str]:
-    """Describe an entry's part and side files."""
-
+def side_sums(folder: str | Path, stop: threading.Event) -> dict[str, str]:
     def describe(path: Path) -> str:
         if path.is_symlink():
             return f"link to {os.readlink(path)}"
         return file_sum(path, stop) if path.is_file() else "folder"
 
-    paths = [*entry.glob(PART), *entry.glob(SIDE), *(entry / SIDE).rglob("*")]
-    return {str(path.relative_to(entry)): describe(path) for path in paths}
+    return {str(path.relative_to(folder)): describe(path) for path in Path(folder).rglob("*")}
+
+
+def link_or_copy(source: str | Path, target: str | Path) -> None:
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copyfile(source, target)
+
+
+def borrow(entry: Path, target: Path) -> None:
+    """Give the job its own names for an entry's files, so that it outlives their removal."""
+
+    def take(source: str, target: str) -> None:
+        is_side_file = os.path.dirname(source) != str(entry)  # Its mode matters.
+        (shutil.copy2 if is_side_file else link_or_copy)(source, target)
+
+    shutil.copytree(entry, target, symlinks=True, copy_function=take)
 
 
 def copy_side_files(source: str | Path, target: str | Path) -> None:
@@ -53,10 +65,7 @@ def copy_side_files(source: str | Path, target: str | Path) -> None:
 def save_run(run: Run, path: Path, block_bytes: int) -> list[Any]:
     """Return what `load_run` needs beside the file."""
     if isinstance(run, FileRun):
-        try:
-            os.link(run.path, path)
-        except OSError:
-            shutil.copyfile(run.path, path)
+        link_or_copy(run.path, path)
     else:
         write_pages(str(path), iter([run.view(0, run.size)[: run.size]]), block_bytes)
     return [run.size, run.work, run.longest, run.marks.tolist()]

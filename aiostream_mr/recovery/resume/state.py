@@ -26,8 +26,8 @@ from aiostream_mr.storage.scratch import Scratch
 from aiostream_mr.urls import bare
 from aiostream_mr.version import __version__
 
-FORMAT = 2
-MANIFEST, DRAFT = "manifest", "draft-"
+FORMAT = 3
+MANIFEST, DRAFT, RECORD = "manifest", "draft-", "record"
 
 
 def digest(*facts: object) -> str:
@@ -47,10 +47,16 @@ def state_path(job: Job, scratch: Scratch, kind: str = "resume") -> str:
     return str(next(filter(os.path.lexists, choices), choices[0]))
 
 
+class InUse(SettingsError):
+    """Another job holds the folder."""
+
+
 class State:
+    flag = "--resume"
+
     def __init__(self, path: str) -> None:
         self.path = path
-        with self.errors():
+        with State.errors(self):  # Whatever a subclass forgives later.
             while not self._lock():
                 pass
             self.drop(_is_draft)
@@ -68,34 +74,45 @@ class State:
             status = os.fstat(self._descriptor)
             if not _is_ours(status, os.path.dirname(self.path)):
                 raise SettingsError(
-                    f"--resume: {self.path} is not private to you; remove it, "
-                    "or put the output and --tmp-dir in a folder of your own"
+                    f"{self.flag}: {self.path} is not private to you; remove it, "
+                    "or keep work in a folder of your own"
                 )
             fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             with suppress(FileNotFoundError):
-                is_held = os.path.samestat(status, os.lstat(self.path))
+                is_held = self._is_held()
         except BlockingIOError:
-            raise SettingsError(
-                f"--resume: another job is using {self.path}; wait for it to end, or stop it"
+            raise InUse(
+                f"{self.flag}: another job is using {self.path}; wait for it to end, or stop it"
             ) from None
         finally:
             if not is_held:
                 os.close(self._descriptor)
         return is_held
 
+    def _is_held(self) -> bool:
+        """If the folder was removed, another job may hold the one that has its name now."""
+        return os.path.samestat(os.fstat(self._descriptor), os.lstat(self.path))
+
     def folder(self, name: str) -> Path:
         return Path(self.path, name)
 
     def draft(self, name: str) -> Path:
+        if not self._is_held():
+            raise OSError("it was removed as the job ran")
         folder = self.folder(DRAFT + name)
         folder.mkdir(exist_ok=True)
         return folder
 
     async def publish(self, draft_name: str, name: str, key: str, facts: object) -> None:
-        text, draft = json.dumps(facts).encode(), await offload(partial(self.draft, draft_name))
-        await write_file(draft / MANIFEST, [_seal(key, text), b"\n", text])
-        await offload(partial(remove_tree, str(self.folder(name))))
-        await rename(draft, self.folder(name))
+        def begin() -> tuple[Path, bytes, bytes]:
+            text = json.dumps(facts).encode()
+            return self.draft(draft_name), _seal(key, text), text
+
+        with self.errors():
+            draft, seal, text = await offload(begin)
+            await write_file(draft / MANIFEST, [seal, b"\n", text])
+            await offload(partial(remove_tree, str(self.folder(name))))
+            await rename(draft, self.folder(name))
 
     async def facts(self, name: str, key: str) -> Any:
         """Return what was published under this key, or None."""
@@ -103,20 +120,22 @@ class State:
             seal, _, text = (await read_file(self.folder(name) / MANIFEST)).partition(b"\n")
         except OSError:
             return None
-        return json.loads(text) if seal == _seal(key, text) else None
+        return await offload(lambda: json.loads(text) if seal == _seal(key, text) else None)
 
     def drop(self, is_stale: Callable[[str], bool]) -> None:
         with suppress(FileNotFoundError):
-            for name in filter(is_stale, os.listdir(self.path)):
+            for name in filter(is_stale, os.listdir(self.path) if self._is_held() else ()):
                 remove_tree(str(self.folder(name)))
 
     def remove(self) -> None:
         self.drop(lambda name: True)
 
     def close(self) -> None:
-        """Let go of the folder, and remove it if it holds nothing."""
+        """Let go of the folder, and remove it if it holds no work."""
         with suppress(OSError):
             self.drop(_is_draft)
+            if all(name.startswith(RECORD) for name in os.listdir(self.path)):
+                self.remove()
             os.rmdir(self.path)
         os.close(self._descriptor)
 
@@ -126,9 +145,11 @@ class State:
             yield
         except OSError as error:
             raise MachineError(
-                f"cannot keep finished work in {self.path}: {error.strerror or error}. "
-                "Fix that, or run without --resume."
+                f"{self._problem(error)}. Fix that, or run without {self.flag}."
             ) from None
+
+    def _problem(self, error: OSError) -> str:
+        return f"cannot keep finished work in {self.path}: {error.strerror or error}"
 
 
 def _is_ours(status: os.stat_result, parent: str) -> bool:

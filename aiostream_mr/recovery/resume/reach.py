@@ -1,0 +1,225 @@
+"""Follows a phase's commands to the scripts that they run, and to all that those name."""
+
+import glob
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+
+from aiostream_mr.blocks import MIB
+from aiostream_mr.job import Job, Program
+from aiostream_mr.recovery.resume.mentions import Mentions, mentions_in
+from aiostream_mr.recovery.resume.tree import OURS, is_environment, is_within
+from aiostream_mr.references import is_function
+from aiostream_mr.workspace.folder import shipped_files
+
+SHELL_SUFFIXES = (".sh", ".bash", ".zsh")
+SOURCE_SUFFIXES = (
+    *(*SHELL_SUFFIXES, ".py", ".awk", ".sed", ".jq", ".pl", ".pm", ".rb", ".js", ".mjs", ".cjs"),
+    *(".ts", ".php", ".lua", ".r", ".R", ".jl", ".tcl"),
+)
+SETTINGS_SUFFIXES = (".json", ".toml", ".yaml", ".yml", ".ini", ".cfg", ".conf", ".env")
+MOST_SETTINGS_BYTES = MIB // 16  # A larger one is data.
+ALWAYS_READ = ("LC_", "LANG", "TZ", "PYTHON", "PERL", "RUBY", "NODE_", "AWK", "BASH_ENV", "POSIX")
+SHELL_OWNED = {"_", "SHLVL", "PWD", "OLDPWD"}
+SYSTEM_FOLDERS = ("/tmp", "/var/tmp", "/var/log", "/usr/bin", "/usr/lib", "/usr/local", "/etc")
+
+
+def outer_folders(launch: str, env: Mapping[str, str]) -> set[str]:
+    """Return folders such as `..` and `/tmp`, of which a program may use a file, but not all."""
+    found = {"/"}
+    for path in launch, env.get("HOME", "/"), env.get("TMPDIR", "/"), *SYSTEM_FOLDERS:
+        path = os.path.realpath(path)
+        while path not in found:
+            found.add(path)
+            path = os.path.dirname(path)
+    return found
+
+
+def in_real_folder(path: str) -> str:
+    """Resolve every link but the last."""
+    if not os.path.islink(path):
+        return os.path.realpath(path)
+    return os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+
+
+def command_text(program: Program) -> str:
+    return program if isinstance(program, str) else shlex.join(os.fspath(word) for word in program)
+
+
+class Reach:
+    """At first it knows only what the commands name. `follow` adds what their scripts do."""
+
+    def __init__(
+        self, job: Job, programs: Sequence[Program], env: Mapping[str, str], workspace: str
+    ) -> None:
+        self._launch, self._workspace = os.path.realpath(job.folder), workspace
+        self._shipped, self._env, self._given = shipped_files(job), env, set(job.env)
+        self._outer = outer_folders(self._launch, env)
+        self._bases = {self._launch}  # Where a relative name may start.
+        self._listings: dict[str, set[str]] = {}
+        self._tried: set[str] = set()
+        self._unread: list[tuple[str, str, bool]] = []  # Path, text, and whether it is shell.
+        self.imported: set[str] = set()
+        self.identifiers: set[str] = set()
+        self.words: set[str] = set()
+        self.named: set[str] = set()
+        self.written: set[str] = set()
+        self.variables: dict[str, str] = {}
+        self.may_run_any_script = self._may_read_any_variable = False
+        for text in map(command_text, programs):
+            self._take(mentions_in(text, True, {**env, "PWD": self._launch}), is_shell=True)
+            if is_function(text) and is_environment(sys.prefix):
+                self._name(sys.prefix)
+        self._resolve()
+        self._resolve()  # From the folders that the commands name, too.
+        self.scripts = {path for path, _, _ in self._unread if _is_script(path)}
+
+    def follow(self, project: Iterable[str]) -> None:
+        """An import may mean any file of that name in the project."""
+        modules: dict[str, list[str]] = {}
+        _index(project, modules)
+        indexed, before = set[str](), None
+        while before != (before := (len(self.named), len(self.variables), len(self._bases))):
+            while self._unread:
+                _, text, is_shell = self._unread.pop()
+                self._take(mentions_in(text, is_shell, self._env), is_shell)
+            self._add_variables()
+            self._resolve()
+            for base in self._bases - indexed:
+                _index((f"{base}/{name}" for name in self._listing(base)), modules)
+                indexed.add(base)
+            for name in self.imported:
+                for path in modules.get(name, ()):
+                    if path not in self.named and self._may_be_imported(path):
+                        self._name(path)
+            for base in [base for base in self._bases if not is_within(base, self._launch)]:
+                for name in self.imported & self._listing(base):  # Packages outside the project.
+                    if glob.glob(f"{glob.escape(base)}/{name}/*.py"):
+                        self._name(f"{base}/{name}")
+
+    def _may_be_imported(self, path: str) -> bool:
+        """A module in a package is imported through the package's name, or from beside it."""
+        folder = os.path.dirname(path)
+        is_near = folder in self._bases or os.path.basename(folder) in self.imported
+        return is_near or not os.path.exists(f"{folder}/__init__.py")
+
+    def _take(self, found: Mentions, is_shell: bool) -> None:
+        self.identifiers |= found.identifiers
+        self.imported |= found.imported
+        self.may_run_any_script |= found.may_run_any_script
+        self._may_read_any_variable |= found.may_read_any_variable
+        targets = (os.path.realpath(self._in_task(word)) for word in found.written)
+        self.written.update(path for path in targets if not os.path.isdir(path))
+        for word in found.paths - self.words if is_shell else ():
+            if "/" not in word and (program := shutil.which(word, path=self._env.get("PATH"))):
+                self._name(os.path.join(self._launch, program))
+        self.words |= found.paths
+        for word in found.outside_paths:
+            path = os.path.realpath(self._in_task(word))
+            if not is_within(path, self._launch):
+                self._name(path)
+
+    def _add_variables(self) -> None:
+        for name, value in self._env.items():
+            function = name.removeprefix("BASH_FUNC_").removesuffix("%%")
+            is_read = function in self.identifiers or name in self._given
+            if name in SHELL_OWNED or name in self.variables:
+                continue
+            if is_read or name.startswith(ALWAYS_READ):
+                self.variables[name] = value
+                if name != "PATH":  # Only the programs that are found there matter.
+                    found = mentions_in(value, True, self._env)
+                    self._take(found._replace(paths=found.paths | {value}), function != name)
+        if self._may_read_any_variable:
+            self.variables |= {k: v for k, v in self._env.items() if k not in SHELL_OWNED}
+
+    def _resolve(self) -> None:
+        """Try each word from each folder that a program may have changed to, or put before it."""
+        by_start: dict[str, list[str]] = {}
+        for word in self.words:  # A leading slash may follow something, as in $(pwd)/name.
+            by_start.setdefault(word.lstrip("/").partition("/")[0], []).append(word)
+        paths = {self._in_task(word): word for word in self.words}
+        for base in self._bases:
+            steps = [] if base in self._outer and base != self._launch else [".", ".."]
+            for start in by_start.keys() & {*self._listing(base), *steps}:
+                paths.update((f"{base}/{word.lstrip('/')}", word) for word in by_start[start])
+        for path in paths.keys() - self._tried:
+            self._tried.add(path)
+            for match in _matches(path, paths[path]):
+                self._name(match)
+
+    def _in_task(self, word: str) -> str:
+        """Return the path that a word means in a task."""
+        name = os.path.normpath(word)
+        for file in self._shipped:
+            if is_within(name, file.name):
+                top = os.path.join(self._workspace, file.name) if file.unpack else file.source
+                return top + name.removeprefix(file.name)
+        return os.path.join(self._launch, os.path.expanduser(word))
+
+    def _listing(self, folder: str) -> set[str]:
+        if folder not in self._listings:
+            self._listings[folder] = set()
+            with suppress(OSError):
+                self._listings[folder] = {n for n in os.listdir(folder) if not n.startswith(OURS)}
+        return self._listings[folder]
+
+    def _name(self, path: str) -> None:
+        # What /dev/stdin and its like lead to here is not what they lead to in a task.
+        if re.match(r"/+(dev(?!/shm/)|proc|sys)(/|$)", path) or not os.path.lexists(path):
+            return
+        path, real = in_real_folder(path), os.path.realpath(path)
+        if os.path.isdir(real):
+            self._bases |= {real} - {"/"}
+        if path in self.named or real in self._outer:
+            return
+        self.named |= {path, real}
+        folder = os.path.dirname(path)
+        if folder.endswith("/bin") and is_environment(environment := os.path.dirname(folder)):
+            self.named.add(environment)
+        # The system's scripts, and those of version managers, name far more than they use.
+        if real.startswith(("/usr/bin/", "/bin/")) or "/shims/" in real or not os.path.isfile(real):
+            return
+        if _is_script(real) or path.endswith(SOURCE_SUFFIXES):
+            text = _text_of(real)
+            is_shell = real.endswith(SHELL_SUFFIXES) or bool(re.match(r"#!.*sh\b", text))
+            self._unread.append((real, text, is_shell))
+            for near in folder, os.path.dirname(real):
+                self._bases |= {near, os.path.dirname(near)} - {"/"}
+        elif real.endswith(SETTINGS_SUFFIXES) and os.path.getsize(real) <= MOST_SETTINGS_BYTES:
+            self._unread.append((real, _text_of(real), True))
+
+
+def _matches(path: str, word: str) -> list[str]:
+    if os.path.lexists(path):
+        return [path]
+    if glob.has_magic(word):  # Most are regular expressions or arithmetic, such as `.*` and `/*`.
+        is_glob = re.search(r"\w\w|\.\w|\w/", word) and not re.match(r"/+[^/]*[*?[]", word)
+        return glob.glob(path) if is_glob else []
+    # The program may add a date or a suffix.
+    return glob.glob(glob.escape(path) + "*") if "/" in word.strip("/") else []
+
+
+def _index(paths: Iterable[str], modules: dict[str, list[str]]) -> None:
+    for path in paths:
+        if path.endswith(SOURCE_SUFFIXES) and "/site-packages/" not in path:
+            folder, _, name = path.rpartition("/")
+            stem = name.partition(".")[0]
+            is_front = stem in ("__init__", "__main__", "index")
+            modules.setdefault(os.path.basename(folder) if is_front else stem, []).append(path)
+
+
+def _is_script(path: str) -> bool:
+    return path.endswith(SOURCE_SUFFIXES) or _text_of(path, 2) == "#!"
+
+
+def _text_of(path: str, size: int = MIB) -> str:
+    try:
+        with open(path, "rb") as file:
+            return os.fsdecode(file.read(size))
+    except OSError:
+        return ""
