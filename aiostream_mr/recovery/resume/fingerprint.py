@@ -22,7 +22,7 @@ from aiostream_mr.recovery.resume.reach import command_text
 from aiostream_mr.recovery.resume.roles import Roles
 from aiostream_mr.recovery.resume.state import RECORD, State, digest
 from aiostream_mr.recovery.resume.survey import Survey, Uses
-from aiostream_mr.recovery.resume.tree import MOST_FILES, TooManyFiles, size_in, stamp
+from aiostream_mr.recovery.resume.tree import TooManyFiles, size_in, stamp
 from aiostream_mr.storage.files import InputFile
 from aiostream_mr.workspace.folder import shipped_files
 
@@ -57,7 +57,7 @@ class Fingerprints:
             await offload(partial(self._compare, old, others, notice))
         except TooManyFiles as error:
             notice(
-                f"no work is reused, since {error} has over {MOST_FILES:,} files to watch; "
+                f"no work is reused, since {error} has too many files to watch; "
                 "list those that the programs use with --depends"
             )
             self.phases = {phase: Fingerprint(os.urandom(16).hex(), set()) for phase in PHASES}

@@ -15,7 +15,9 @@ _COMMENT = re.compile(r"""^[ \t]*(?:#(?!!)|// ).*|[ \t]#[ \t][^"'\n]*$""", re.MU
 _WORD = re.compile(r"""[^\s'"`;|&<>(),=:{}@\\\0]+""")
 _QUOTED = re.compile(r"""(?="([^"\n\0]{1,255})"|'([^'\n\0]{1,255})')""")
 _IMPORT = re.compile(
-    r"""(?:\b(?:import|from|require\w*|include|use)\b|\s-\w?m)((?:\([^)]*\)|\\\n|[^\n;])+)"""
+    r"(?:\bfrom(?= +[\w.]+ +import\b| +['\"])|\bimport\b|\brequire\w*|^[ \t@]*(?:use|include) "
+    r"| -\w?m)((?:\([^)]*\)|\\\n|[^\n;])+)",
+    re.MULTILINE,
 )
 _ANY_SCRIPT = re.compile(r"__import__|import_module|spec_from_file|runpy|pkgutil|\bexec\(")
 _ANY_VARIABLE = re.compile(

@@ -12,7 +12,7 @@ from contextlib import suppress
 from aiostream_mr.blocks import MIB
 from aiostream_mr.job import Job, Program
 from aiostream_mr.recovery.resume.mentions import Mentions, mentions_in
-from aiostream_mr.recovery.resume.tree import OURS, is_environment, is_within
+from aiostream_mr.recovery.resume.tree import OURS, TooManyFiles, is_environment, is_within
 from aiostream_mr.references import is_function
 from aiostream_mr.workspace.folder import shipped_files
 
@@ -24,8 +24,14 @@ SOURCE_SUFFIXES = (
 SETTINGS_SUFFIXES = (".json", ".toml", ".yaml", ".yml", ".ini", ".cfg", ".conf", ".env")
 MOST_SETTINGS_BYTES = MIB // 16  # A larger one is data.
 ALWAYS_READ = ("LC_", "LANG", "TZ", "PYTHON", "PERL", "RUBY", "NODE_", "AWK", "BASH_ENV", "POSIX")
+# What /dev/stdin and its like lead to here is not what they lead to in a task.
+NOT_FILES = re.compile(r"/+(dev(?!/shm)|proc|sys)(/|$)")
+MOST_TEXT_BYTES = 8 * MIB
 SHELL_OWNED = {"_", "SHLVL", "PWD", "OLDPWD"}
-SYSTEM_FOLDERS = ("/tmp", "/var/tmp", "/var/log", "/usr/bin", "/usr/lib", "/usr/local", "/etc")
+SYSTEM_FOLDERS = (
+    *("/tmp", "/var/tmp", "/dev/shm", "/var/log"),
+    *("/usr/bin", "/usr/lib", "/usr/local", "/usr/share", "/etc"),
+)
 
 
 def outer_folders(launch: str, env: Mapping[str, str]) -> set[str]:
@@ -60,8 +66,11 @@ class Reach:
         self._shipped, self._env, self._given = shipped_files(job), env, set(job.env)
         self._outer = outer_folders(self._launch, env)
         self._bases = {self._launch}  # Where a relative name may start.
+        self._homes: set[str] = set()  # The folders of scripts.
         self._listings: dict[str, set[str]] = {}
         self._tried: set[str] = set()
+        self._placed: set[str] = set()  # Words that have been tried from the launch folder.
+        self._seen: set[str] = set()
         self._unread: list[tuple[str, str, bool]] = []  # Path, text, and whether it is shell.
         self.imported: set[str] = set()
         self.identifiers: set[str] = set()
@@ -76,34 +85,40 @@ class Reach:
                 self._name(sys.prefix)
         self._resolve()
         self._resolve()  # From the folders that the commands name, too.
+        self._run_as_modules = set(self.imported)
         self.scripts = {path for path, _, _ in self._unread if _is_script(path)}
 
     def follow(self, project: Iterable[str]) -> None:
         """An import may mean any file of that name in the project."""
         modules: dict[str, list[str]] = {}
         _index(project, modules)
-        indexed, before = set[str](), None
-        while before != (before := (len(self.named), len(self.variables), len(self._bases))):
+        indexed, before, room = set[str](), None, MOST_TEXT_BYTES
+        while before != (before := (len(self._seen), len(self.variables), len(self._bases))):
             while self._unread:
-                _, text, is_shell = self._unread.pop()
+                path, text, is_shell = self._unread.pop()
+                if (room := room - len(text)) < 0:
+                    raise TooManyFiles(os.path.dirname(path))
                 self._take(mentions_in(text, is_shell, self._env), is_shell)
             self._add_variables()
             self._resolve()
-            for base in self._bases - indexed:
+            roots = self._homes | self._bases.difference(SYSTEM_FOLDERS)
+            for base in roots - indexed:
                 _index((f"{base}/{name}" for name in self._listing(base)), modules)
                 indexed.add(base)
             for name in self.imported:
                 for path in modules.get(name, ()):
-                    if path not in self.named and self._may_be_imported(path):
+                    if path not in self._seen and self._may_be_imported(path):
                         self._name(path)
-            for base in [base for base in self._bases if not is_within(base, self._launch)]:
+            for base in [base for base in roots if not is_within(base, self._launch)]:
                 for name in self.imported & self._listing(base):  # Packages outside the project.
                     if glob.glob(f"{glob.escape(base)}/{name}/*.py"):
                         self._name(f"{base}/{name}")
 
     def _may_be_imported(self, path: str) -> bool:
         """A module in a package is imported through the package's name, or from beside it."""
-        folder = os.path.dirname(path)
+        folder, name = os.path.split(path)
+        if name == "__main__.py":
+            return os.path.basename(folder) in self._run_as_modules
         is_near = folder in self._bases or os.path.basename(folder) in self.imported
         return is_near or not os.path.exists(f"{folder}/__init__.py")
 
@@ -142,15 +157,24 @@ class Reach:
         by_start: dict[str, list[str]] = {}
         for word in self.words:  # A leading slash may follow something, as in $(pwd)/name.
             by_start.setdefault(word.lstrip("/").partition("/")[0], []).append(word)
-        paths = {self._in_task(word): word for word in self.words}
+        direct = {self._in_task(word): word for word in self.words - self._placed}
+        paths, self._placed = dict(direct), set(self.words)
         for base in self._bases:
-            steps = [] if base in self._outer and base != self._launch else [".", ".."]
+            steps = [".", ".."] if base == self._launch or base in self._homes else []
             for start in by_start.keys() & {*self._listing(base), *steps}:
-                paths.update((f"{base}/{word.lstrip('/')}", word) for word in by_start[start])
+                for word in by_start[start]:
+                    path = f"{base}/{word.lstrip('/')}"
+                    # A word that matches a whole folder in /tmp or the like does so by chance.
+                    if base not in SYSTEM_FOLDERS or os.path.isfile(path):
+                        paths[path] = word
         for path in paths.keys() - self._tried:
             self._tried.add(path)
+            if paths[path].strip("./") == "" and paths[path] != "..":  # Mostly punctuation.
+                continue
+            if os.path.lexists(path):
+                self._name(path, is_base=path in direct or paths[path] == "..")
             for match in _matches(path, paths[path]):
-                self._name(match)
+                self.named |= {in_real_folder(match), os.path.realpath(match)} - self._outer
 
     def _in_task(self, word: str) -> str:
         """Return the path that a word means in a task."""
@@ -168,15 +192,15 @@ class Reach:
                 self._listings[folder] = {n for n in os.listdir(folder) if not n.startswith(OURS)}
         return self._listings[folder]
 
-    def _name(self, path: str) -> None:
-        # What /dev/stdin and its like lead to here is not what they lead to in a task.
-        if re.match(r"/+(dev(?!/shm/)|proc|sys)(/|$)", path) or not os.path.lexists(path):
+    def _name(self, path: str, is_base: bool = True) -> None:
+        if NOT_FILES.match(path) or not os.path.lexists(path):
             return
         path, real = in_real_folder(path), os.path.realpath(path)
-        if os.path.isdir(real):
+        if is_base and os.path.isdir(real):
             self._bases |= {real} - {"/"}
-        if path in self.named or real in self._outer:
+        if path in self._seen or real in self._outer:
             return
+        self._seen.add(path)
         self.named |= {path, real}
         folder = os.path.dirname(path)
         if folder.endswith("/bin") and is_environment(environment := os.path.dirname(folder)):
@@ -188,18 +212,22 @@ class Reach:
             text = _text_of(real)
             is_shell = real.endswith(SHELL_SUFFIXES) or bool(re.match(r"#!.*sh\b", text))
             self._unread.append((real, text, is_shell))
+            climbs = re.search(r"parent\.parent|parents\[|dirname\(.*dirname|pardir", text)
             for near in folder, os.path.dirname(real):
-                self._bases |= {near, os.path.dirname(near)} - {"/"}
+                self._homes.add(near)
+                self._bases |= {near, os.path.dirname(near) if climbs else near} - {"/"}
         elif real.endswith(SETTINGS_SUFFIXES) and os.path.getsize(real) <= MOST_SETTINGS_BYTES:
-            self._unread.append((real, _text_of(real), True))
+            self._unread.append((real, _text_of(real).replace("'", '"'), True))
 
 
 def _matches(path: str, word: str) -> list[str]:
-    if os.path.lexists(path):
-        return [path]
+    """Return what a word that is not itself a file's name may stand for."""
+    if os.path.lexists(path) or NOT_FILES.match(path):
+        return []
     if glob.has_magic(word):  # Most are regular expressions or arithmetic, such as `.*` and `/*`.
         is_glob = re.search(r"\w\w|\.\w|\w/", word) and not re.match(r"/+[^/]*[*?[]", word)
-        return glob.glob(path) if is_glob else []
+        is_code = "/" not in word and re.search(r"[] (]$|[ (]|^\w+\[[^]]*$|^\*+\w+$", word)
+        return glob.glob(path) if is_glob and not is_code else []
     # The program may add a date or a suffix.
     return glob.glob(glob.escape(path) + "*") if "/" in word.strip("/") else []
 
