@@ -166,6 +166,12 @@ LIBRARY = [
     for call, target in [("run", 0.95), ("blocks", None), ("lines", None)]
 ]
 
+LOG_SUMMARY = Case(
+    "log-summary", Dataset(make.urls, 620, files=31), python("log_summary.py"), python("total.py")
+)
+FRESH_RUN = aiomr_on(LOG_SUMMARY)
+CACHE = [LOG_SUMMARY._replace(name="one-new-file", cached=True, peers=(FRESH_RUN,), target=10)]
+
 CLUSTER = [
     *(
         case._replace(
@@ -240,6 +246,7 @@ GROUPS = {
     "startup": STARTUP,
     "hadoop": HADOOP,
     "library": LIBRARY,
+    "cache": CACHE,
     "cluster": CLUSTER,
     "shell": SHELL,
     "pipelines": PIPELINES,

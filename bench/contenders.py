@@ -58,6 +58,7 @@ class Case(NamedTuple):
     pipes: str = ""  # A C++ source in programs/, for `aiomr pipes`
     java: bool = False  # The mapper and reducer are classes of programs/WordCount.java
     shell: str = ""  # A pipeline for `aiomr sh`, in which $IN is the input
+    cached: bool = False  # With --cache, which has all files but the last
     sort_command: bool = False  # Through `aiomr sort`
     checkout: Path | None = None  # Whose aiomr to run, instead of the installed one
 
@@ -192,6 +193,11 @@ def run_aiomr(case: Case, place: Place) -> str:
         return on_file(lambda *_: f"{shlex.join(launcher(case))} sort -T {quote(place.scratch)}")(
             case, place
         )
+    if case.cached:
+        flags = (*case.flags, f"--cache={place.scratch / 'cache'}")
+        # An empty launch folder, since this checkout may be in use.
+        job = run_aiomr(case._replace(cached=False, flags=flags), place)
+        return f"cd {quote(place.scratch)} && {job}"
     if case.pipes:
         return run_pipes(case, place)
     if case.java:

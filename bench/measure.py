@@ -109,6 +109,17 @@ def clear(place: Place) -> None:
     place.scratch.mkdir(parents=True)
 
 
+def run_yesterday(command: str, place: Place) -> None:
+    """Run the job without its last file, which a hidden name leaves out."""
+    last = max(place.input.iterdir())
+    hidden = last.rename(last.with_name(f".{last.name}"))
+    try:
+        execute(command)
+    finally:
+        hidden.rename(last)
+    shutil.rmtree(place.output)
+
+
 def summarise(runs: list[Usage]) -> Usage:
     """Take the median of the times and the worst of the peaks."""
     walls, cpus, *peaks = zip(*runs, strict=True)
@@ -123,6 +134,8 @@ def race(case: Case, place: Place, commands: dict[str, str], rounds: int) -> dic
     for _ in range(max(rounds, case.least_repeats)):
         for name, command in order:
             clear(place)
+            if case.cached and "--cache" in command:
+                run_yesterday(command, place)
             runs[name].append(execute(command, place.scratch if case.memory else None))
             found = digest(case, place.output)
             expected = expected or found
