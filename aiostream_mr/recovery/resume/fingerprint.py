@@ -125,7 +125,7 @@ class Fingerprints:
                 yield f"{name} has changed"
         for name in _differing(_variables(uses), then["variables"]):
             yield f"the variable {name} has changed"
-        for path in uses.named.difference(then["named"]):  # As after a change to PATH.
+        for path in uses.named.difference(then["named"]) & uses.stamps.keys():  # As PATH changes.
             yield f"{path.removeprefix(launch)} is used now"
 
     def _confirm(self) -> None:
