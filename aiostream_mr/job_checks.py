@@ -180,7 +180,7 @@ def _check_words(job: Any) -> None:
 
         codec_named(job.compress)
     if job.sort is not None:
-        from aiostream_mr.shuffle.sort_keys import parse_sort
+        from aiostream_mr.shuffle.order.sort_keys import parse_sort
 
         parse_sort(job.sort)
     if job.aggregate is not None:

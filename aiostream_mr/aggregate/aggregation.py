@@ -16,7 +16,7 @@ from aiostream_mr.formats.lines import whole_lines
 from aiostream_mr.job import Job
 from aiostream_mr.shuffle.budget import allocate
 from aiostream_mr.shuffle.merge import NEWLINE, Merge
-from aiostream_mr.shuffle.ordering import Fields, Ordering, Place, Wrapped
+from aiostream_mr.shuffle.order.ordering import Fields, Ordering, Place, Wrapped
 from aiostream_mr.shuffle.runs import Slice
 
 # No partial result holds one of these, except between its fields.

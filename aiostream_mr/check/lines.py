@@ -29,8 +29,8 @@ from aiostream_mr.input.stream_text import opened_files
 from aiostream_mr.job import Job
 from aiostream_mr.lines.protocol import LineProtocol, is_csv_by_name
 from aiostream_mr.references import is_function
-from aiostream_mr.shuffle.ordering import Fields
-from aiostream_mr.shuffle.sort_keys import parse_sort
+from aiostream_mr.shuffle.order.ordering import Fields
+from aiostream_mr.shuffle.order.sort_keys import parse_sort
 from aiostream_mr.storage.files import InputFile
 from aiostream_mr.workspace.folder import Workspace
 

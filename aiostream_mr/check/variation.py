@@ -17,7 +17,7 @@ from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.pieces import Split, Stream
 from aiostream_mr.job import Job
 from aiostream_mr.shuffle.merge import Merge
-from aiostream_mr.shuffle.ordering import Ordering
+from aiostream_mr.shuffle.order.ordering import Ordering
 from aiostream_mr.shuffle.runs import RunStore, Slice
 from aiostream_mr.shuffle.sorter import Sorter
 from aiostream_mr.storage.files import InputFile

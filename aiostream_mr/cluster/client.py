@@ -31,7 +31,7 @@ from aiostream_mr.job import Job
 from aiostream_mr.lines.protocol import protocol_for
 from aiostream_mr.output.choice import open_output
 from aiostream_mr.shuffle.budget import MemoryBudget
-from aiostream_mr.shuffle.ordering import Ordering
+from aiostream_mr.shuffle.order.ordering import Ordering
 from aiostream_mr.shuffle.partition import MIN_SAMPLES, Partition, Runs
 from aiostream_mr.shuffle.runs import Run
 

@@ -77,9 +77,7 @@ async def open_context(
             Watchdog(f"aiomr-{job_id}{suffix}") as watchdog,
             closing(Scratch(job.tmp_path, watchdog, events.notice)) as scratch,
             # Kept runs are links to plain spills.
-            closing(
-                RunStore(budget, scratch.new_spill_path, not job.keeps_work)
-            ) as store,
+            closing(RunStore(budget, scratch.new_spill_path, not job.keeps_work)) as store,
         ):
             remove_abandoned(scratch.parent)
             inherited = inherited_variables()

@@ -14,7 +14,7 @@ from aiostream_mr.input.pieces import Split, Stream
 from aiostream_mr.job import Job, Program
 from aiostream_mr.output.base import PartStyle
 from aiostream_mr.process.supervision import Supervision
-from aiostream_mr.shuffle.ordering import Ordering
+from aiostream_mr.shuffle.order.ordering import Ordering
 from aiostream_mr.storage.files import InputFile
 
 

@@ -19,7 +19,7 @@ from aiostream_mr.process.orphans import JOB_VARIABLE
 from aiostream_mr.process.supervision import SLOT_VARIABLE, Supervision
 from aiostream_mr.shuffle.limit import LimitedSorter
 from aiostream_mr.shuffle.merge import Merge
-from aiostream_mr.shuffle.ordering import Ordering
+from aiostream_mr.shuffle.order.ordering import Ordering
 from aiostream_mr.shuffle.runs import Run, Slice
 from aiostream_mr.shuffle.sorter import Sorter
 

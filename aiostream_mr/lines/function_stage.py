@@ -21,7 +21,7 @@ from aiostream_mr.process.shell.command import Command
 from aiostream_mr.process.turn import Turn
 from aiostream_mr.process.workers import Worker, WorkerPool
 from aiostream_mr.references import ROLES, is_function, referring
-from aiostream_mr.shuffle.ordering import Fields
+from aiostream_mr.shuffle.order.ordering import Fields
 from aiostream_mr.workspace.folder import Workspace
 
 # Reading is a sign of life, so a worker that can time out takes little at a time.

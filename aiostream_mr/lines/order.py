@@ -8,8 +8,8 @@ from aiostream_mr.job import Job
 from aiostream_mr.references import is_function
 from aiostream_mr.shuffle.distinct import Distinct
 from aiostream_mr.shuffle.limit import Limited
-from aiostream_mr.shuffle.ordering import Fields, Ordering, Shuffled, line_ordering
-from aiostream_mr.shuffle.sort_keys import (
+from aiostream_mr.shuffle.order.ordering import Fields, Ordering, Shuffled, line_ordering
+from aiostream_mr.shuffle.order.sort_keys import (
     WHOLE_LINE,
     Order,
     SortKey,

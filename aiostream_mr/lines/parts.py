@@ -10,7 +10,7 @@ from aiostream_mr.formats.codecs.registry import Codec, codec_for, codec_named, 
 from aiostream_mr.input.options import require_pymongo
 from aiostream_mr.job import Job
 from aiostream_mr.output.base import MEMBER_BYTES, ByValue, OneFile, PartStyle
-from aiostream_mr.shuffle.ordering import Fields
+from aiostream_mr.shuffle.order.ordering import Fields
 from aiostream_mr.urls import bare
 
 FILE_SUFFIXES = (".txt", ".tsv", ".csv", ".json", ".jsonl", ".bson")

@@ -28,8 +28,8 @@ from aiostream_mr.lines.parts import part_style
 from aiostream_mr.output.base import OneFile
 from aiostream_mr.process.shell.command import Command
 from aiostream_mr.references import ROLES, is_function
-from aiostream_mr.shuffle.missing_fields import check_field_exists, last_needed, watched
-from aiostream_mr.shuffle.ordering import Fields, Ordering
+from aiostream_mr.shuffle.order.missing_fields import check_field_exists, last_needed, watched
+from aiostream_mr.shuffle.order.ordering import Fields, Ordering
 from aiostream_mr.storage.files import ITERABLE, InputFile
 from aiostream_mr.workspace.folder import Workspace
 

@@ -11,7 +11,7 @@ from aiostream_mr.errors import OutputError
 from aiostream_mr.events import Task
 from aiostream_mr.flow.flow import Flow
 from aiostream_mr.process.watchdog import Watchdog
-from aiostream_mr.shuffle.ordering import Fields
+from aiostream_mr.shuffle.order.ordering import Fields
 from aiostream_mr.storage.files import InputFile
 
 MEMBER_BYTES = 2 * MIB  # Of one compressed file, before compression.

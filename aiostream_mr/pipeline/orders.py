@@ -8,12 +8,12 @@ from aiostream_mr.formats.lines import whole_lines
 from aiostream_mr.pipeline.lines_kernel import Neighbours, RunningMaximum, Unshifting
 from aiostream_mr.pipeline.step import Sorting, Step
 from aiostream_mr.shuffle.distinct import Distinct
-from aiostream_mr.shuffle.keys_kernel import FieldKeyEncoder
 from aiostream_mr.shuffle.limit import Limited
 from aiostream_mr.shuffle.merge import Merge
-from aiostream_mr.shuffle.ordering import FieldOrdering, Fields, Ordering, line_ordering
+from aiostream_mr.shuffle.order.keys_kernel import FieldKeyEncoder
+from aiostream_mr.shuffle.order.ordering import FieldOrdering, Fields, Ordering, line_ordering
+from aiostream_mr.shuffle.order.sort_keys import WHOLE_LINE, Order
 from aiostream_mr.shuffle.runs import Slice
-from aiostream_mr.shuffle.sort_keys import WHOLE_LINE, Order
 
 if TYPE_CHECKING:
     from aiostream_mr.shuffle.inline.encoder import KeyEncoder

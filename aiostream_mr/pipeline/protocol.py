@@ -24,7 +24,7 @@ from aiostream_mr.pipeline.orders import LF_TO_NUL, NUL_TO_LF, ordering_of, tran
 from aiostream_mr.pipeline.step import Inexact, Step
 from aiostream_mr.process.program import run_program
 from aiostream_mr.process.shell.command import Command
-from aiostream_mr.shuffle.ordering import Place, PlainOrdering
+from aiostream_mr.shuffle.order.ordering import Place, PlainOrdering
 from aiostream_mr.storage.files import InputFile
 from aiostream_mr.workspace.folder import Workspace
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from aiostream_mr.pipeline.step import Sorting
-from aiostream_mr.shuffle.sort_keys import POSITION, Options, order_of, read_options
+from aiostream_mr.shuffle.order.sort_keys import POSITION, Options, order_of, read_options
 
 _SHORT = "cCmo:S:T:z"
 _LONG = {

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from aiostream_mr.shuffle.sort_keys import Order
+from aiostream_mr.shuffle.order.sort_keys import Order
 
 if TYPE_CHECKING:
     from aiostream_mr.pipeline.tools import Linewise

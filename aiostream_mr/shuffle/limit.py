@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from aiostream_mr.blocks import Blocks, converted
 from aiostream_mr.shuffle.distinct_kernel import Repeats, drop_above, nth_distinct
 from aiostream_mr.shuffle.merge import Merge
-from aiostream_mr.shuffle.ordering import Ordering, Wrapped
+from aiostream_mr.shuffle.order.ordering import Ordering, Wrapped
 from aiostream_mr.shuffle.runs import Slice
 from aiostream_mr.shuffle.sorter import Sorter
 

@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple, Protocol
 
 from aiostream_mr.machine import usable_cores
-from aiostream_mr.shuffle.ordering import HEAD_BYTES, Ordering
+from aiostream_mr.shuffle.order.ordering import HEAD_BYTES, Ordering
 from aiostream_mr.shuffle.runs import FileRun, Run, Slice
 
 MIN_SAMPLES = 512

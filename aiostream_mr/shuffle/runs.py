@@ -13,8 +13,8 @@ from aiostream_mr.errors import MachineError
 from aiostream_mr.shuffle import runs_kernel
 from aiostream_mr.shuffle.arena import Arena
 from aiostream_mr.shuffle.budget import MemoryBudget, allocate
-from aiostream_mr.shuffle.frames import FRAME_BYTES, Frames
 from aiostream_mr.shuffle.runs_kernel import HEADER_BYTES, PADDING_BYTES, PAGE_BYTES, PAGE_DATA
+from aiostream_mr.shuffle.spill_compression import FRAME_BYTES, Frames
 
 # A window starts up to a page before the entry it is read for, and ends in padding.
 WINDOW_OVERHEAD = 2 * PAGE_BYTES + PADDING_BYTES

@@ -7,7 +7,7 @@ from aiostream_mr.blocks import GIB, KIB, MAX_RECORD_BYTES, MIB, Blocks, free_if
 from aiostream_mr.errors import RecordError, Stopped
 from aiostream_mr.shuffle.budget import HUGE_PAGE, allocate
 from aiostream_mr.shuffle.collect_kernel import Collector, record_size
-from aiostream_mr.shuffle.ordering import Ordering, Place
+from aiostream_mr.shuffle.order.ordering import Ordering, Place
 from aiostream_mr.shuffle.runs import Run, RunStore
 from aiostream_mr.shuffle.runs_kernel import PADDING_BYTES
 from aiostream_mr.shuffle.sort_kernel import SortedBatch

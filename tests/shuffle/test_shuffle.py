@@ -11,10 +11,10 @@ from aiostream_mr.errors import MachineError, SettingsError
 from aiostream_mr.shuffle import merge_kernel
 from aiostream_mr.shuffle.budget import MemoryBudget
 from aiostream_mr.shuffle.merge import Merge
-from aiostream_mr.shuffle.ordering import FieldOrdering, Fields, TabOrdering
+from aiostream_mr.shuffle.order.ordering import FieldOrdering, Fields, TabOrdering
+from aiostream_mr.shuffle.order.sort_keys import Order, keep_groups_together, parse_sort
 from aiostream_mr.shuffle.partition import Runs, choose_cuts, cut_runs
 from aiostream_mr.shuffle.runs import RunStore, Slice
-from aiostream_mr.shuffle.sort_keys import Order, keep_groups_together, parse_sort
 from aiostream_mr.shuffle.sorter import Sorter
 
 pytestmark = pytest.mark.kernels

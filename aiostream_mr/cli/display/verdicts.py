@@ -7,7 +7,7 @@ from aiostream_mr.check.checker import Verdict
 from aiostream_mr.check.runner import Outcome
 from aiostream_mr.check.variation import Subject
 from aiostream_mr.cli.terminal import count_text
-from aiostream_mr.shuffle.missing_fields import LIKELY_SEPARATORS
+from aiostream_mr.shuffle.order.missing_fields import LIKELY_SEPARATORS
 
 EXAMPLE_LINES, EXAMPLE_BYTES = 3, 160
 TITLES = {

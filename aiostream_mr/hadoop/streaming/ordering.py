@@ -6,7 +6,7 @@ from aiostream_mr.errors import SettingsError
 from aiostream_mr.formats.pairs import Types, Writable
 from aiostream_mr.hadoop.key_specs import KeySpec, parse_specs
 from aiostream_mr.hadoop.streaming import pair_keys_kernel as kernel
-from aiostream_mr.shuffle.ordering import Encoder, Ordering, Place
+from aiostream_mr.shuffle.order.ordering import Encoder, Ordering, Place
 
 PARTITIONERS = {
     "HashPartitioner": kernel.BY_KEY,

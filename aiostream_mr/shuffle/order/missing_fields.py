@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 
 from aiostream_mr.blocks import Blocks
 from aiostream_mr.errors import RecordError
-from aiostream_mr.shuffle.ordering import Fields
-from aiostream_mr.shuffle.sort_keys import SortKey
+from aiostream_mr.shuffle.order.ordering import Fields
+from aiostream_mr.shuffle.order.sort_keys import SortKey
 
 FOUND = ""
 LOOKED_AT_BYTES = 4096

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from aiostream_mr.errors import SettingsError
-from aiostream_mr.shuffle import keys_kernel as kernel
+from aiostream_mr.shuffle.order import keys_kernel as kernel
 
 # Each option that decides the order: its letter, its long name and its flag.
 _ORDERS = (

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeAlias
 
 from aiostream_mr.blocks import Blocks
-from aiostream_mr.shuffle import keys_kernel
-from aiostream_mr.shuffle.input_order_kernel import POSITION_BYTES, Numbering, Scrambling
 from aiostream_mr.shuffle.merge import Merge
+from aiostream_mr.shuffle.order import keys_kernel
+from aiostream_mr.shuffle.order.input_order_kernel import POSITION_BYTES, Numbering, Scrambling
+from aiostream_mr.shuffle.order.sort_keys import FLAGS, WHOLE_LINE, Order, SortKey
 from aiostream_mr.shuffle.runs import Slice
-from aiostream_mr.shuffle.sort_keys import FLAGS, WHOLE_LINE, Order, SortKey
 
 if TYPE_CHECKING:
     from aiostream_mr.shuffle.inline.encoder import KeyEncoder
