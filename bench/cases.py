@@ -167,7 +167,7 @@ LIBRARY = [
 ]
 
 LOG_SUMMARY = Case(
-    "log-summary", Dataset(make.urls, 620, files=31), python("log_summary.py"), python("total.py")
+    "log-summary", Dataset(make.urls, 1550, files=31), python("log_summary.py"), python("total.py")
 )
 FRESH_RUN = aiomr_on(LOG_SUMMARY)
 CACHE = [LOG_SUMMARY._replace(name="one-new-file", cached=True, peers=(FRESH_RUN,), target=10)]
