@@ -45,12 +45,16 @@ def address_room() -> int | None:
     return soft - sum(_numbers(f"{_PROC}/self/statm")[:1]) * resource.getpagesize()
 
 
+def pipe_quotas() -> list[int]:
+    """Return the limits on the bytes that all of a user's pipes may hold."""
+    paths = (f"{_PROC}/sys/fs/pipe-user-pages-{kind}" for kind in ("soft", "hard"))
+    return [pages * resource.getpagesize() for pages in _numbers(*paths) if pages]
+
+
 def pipe_bytes(pipe_count: int) -> int:
     """Return a size at which this many pipes take at most half of the user's quota."""
     limits = [_LARGEST_PIPE, *_numbers(f"{_PROC}/sys/fs/pipe-max-size")]
-    for pages in _numbers(*(f"{_PROC}/sys/fs/pipe-user-pages-{kind}" for kind in ("soft", "hard"))):
-        if pages:
-            limits.append(pages * resource.getpagesize() // 2 // max(1, pipe_count))
+    limits += [quota // 2 // max(1, pipe_count) for quota in pipe_quotas()]
     # The kernel would round up to a power of two.
     return 1 << max(min(limits), _SMALLEST_PIPE).bit_length() - 1
 

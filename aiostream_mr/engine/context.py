@@ -23,7 +23,7 @@ from aiostream_mr.shuffle.runs import RunStore
 from aiostream_mr.storage.scratch import Scratch, remove_abandoned
 from aiostream_mr.workspace.folder import Workspace, make_workspace
 
-PIPES_PER_TASK = 3
+DATA_PIPES_PER_TASK = 2
 
 ProtocolMaker: TypeAlias = Callable[[Job, Workspace], RecordProtocol]
 OutputOpener: TypeAlias = Callable[[Job, Scratch, PartStyle], AbstractContextManager[Output]]
@@ -92,7 +92,7 @@ async def open_context(
                         job_id=job_id,
                         protocol=protocol,
                         inherited=inherited,
-                        pipe_bytes=machine.pipe_bytes(PIPES_PER_TASK * budget.workers),
+                        pipe_bytes=machine.pipe_bytes(DATA_PIPES_PER_TASK * budget.workers),
                         budget=budget,
                         slots=slots,
                         store=store,

@@ -42,13 +42,16 @@ class Child:
     ) -> None:
         with ExitStack() as theirs:
 
-            def pipe(reader: ExitStack, writer: ExitStack) -> tuple[Descriptor, Descriptor]:
-                read_end, write_end = open_pipe(pipe_bytes)
+            def pipe(
+                reader: ExitStack, writer: ExitStack, size: int
+            ) -> tuple[Descriptor, Descriptor]:
+                read_end, write_end = open_pipe(size)
                 return reader.enter_context(read_end), writer.enter_context(write_end)
 
-            stdin, self.stdin = pipe(theirs, ours)
-            self.stdout, stdout = pipe(ours, theirs)
-            self.stderr, stderr = pipe(ours, theirs)
+            stdin, self.stdin = pipe(theirs, ours, pipe_bytes)
+            self.stdout, stdout = pipe(ours, theirs, pipe_bytes)
+            # An eighth, so that the quota goes to the pipes that carry the data.
+            self.stderr, stderr = pipe(ours, theirs, pipe_bytes // 8)
             self._stdin_inode = os.fstat(stdin.number).st_ino
             self.process = _spawn(command.argv, folder, env, (stdin, stdout, stderr))
         self.pid, self.continued_at = self.process.pid, time.monotonic()
