@@ -95,7 +95,11 @@ def converted(blocks: Blocks, step: Step) -> Blocks:
             at = reached
 
 
+def record_too_long() -> RecordError:
+    return RecordError(f"a record is longer than the limit of {MAX_RECORD_BYTES // MIB} MiB")
+
+
 def _larger(size: int) -> memoryview:
     if size > 4 * MAX_RECORD_BYTES:
-        raise RecordError(f"a record is longer than the limit of {MAX_RECORD_BYTES // MIB} MiB")
+        raise record_too_long()
     return LongBuffer.of(4 * size)

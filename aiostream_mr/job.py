@@ -37,7 +37,7 @@ def source_of(file: AnyPath | Shipped) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    """A map-reduce job. Each field is the `aiomr run` flag of the same name."""
+    """A map-reduce job. Most fields are the `aiomr run` flag of the same name."""
 
     inputs: AnyPath | Sequence[AnyPath] | Data | None = None  # None is stdin.
     output: AnyPath | None = None  # None is stdout.
@@ -159,6 +159,10 @@ class Job:
             for setting in (self.retries, self.speculate)
             for phase in ("map", "reduce")
         )
+
+    @property
+    def grouping_fields(self) -> int:
+        return self.group_fields or self.key_fields
 
     @property
     def keeps_work(self) -> bool:

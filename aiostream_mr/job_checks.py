@@ -97,7 +97,8 @@ def check_job(job: Any, callables: Mapping[str, Callable[..., object]]) -> None:
     except SettingsError as error:
         if SettingsError.names_flags:
             raise
-        text = re.sub(r"(?<![\w'-])--([a-z][a-z-]+)", lambda m: m[1].replace("-", "_"), str(error))
+        fields = {_flag(name): name for name in job.__dataclass_fields__}
+        text = re.sub(r"(?<![\w'-])--[a-z][a-z-]+", lambda m: fields.get(m[0], m[0]), str(error))
         raise SettingsError(text.replace("reducers 0", "reducers=0")) from None
     for role, function in callables.items():
         from aiostream_mr.functions.pickling import snapshot_of

@@ -1,3 +1,3 @@
-"""Apart from the package's root, which imports everything, so that any module can read it."""
+"""The version, in a module that any layer may import."""
 
 __version__ = "0.1.0"

@@ -43,7 +43,7 @@ def _keeping_types(writer: Job, reader: Job) -> tuple[Job, Job]:
     )
     if any(needs_text):
         return writer, reader
-    fields = reader.group_fields or reader.key_fields
+    fields = reader.grouping_fields
     return _with(writer, last, next_fields=fields), _with(reader, first, reads_typed=True)
 
 

@@ -28,31 +28,36 @@ async def run(
     return await run_into(None, job, on_event, isolated)
 
 
+def steps_of(job: Job | Sequence[Job]) -> Sequence[Job]:
+    steps = [job] if isinstance(job, Job) else job
+    if not (isinstance(steps, Sequence) and steps and all(isinstance(s, Job) for s in steps)):
+        raise SettingsError("give a Job, or a list of one or more Jobs")
+    return steps
+
+
 async def run_into(
     consumer: Sink | None,
     job: Job | Sequence[Job],
     on_event: Callable[[Event], object] | None,
     isolated: bool,
 ) -> Result:
-    steps = [job] if isinstance(job, Job) else job
-    if not (isinstance(steps, Sequence) and steps and all(isinstance(s, Job) for s in steps)):
-        raise SettingsError("give a Job, or a list of one or more Jobs")
+    steps = steps_of(job)
     if any(is_function(getattr(step, role)) for step in steps for role in ROLES):
         from aiostream_mr.api.functions import with_functions_ready
 
         steps = with_functions_ready(steps)
         job = steps[0] if isinstance(job, Job) else steps
+    if not isolated:
+        require_child_statuses()
     if isolated:
         from aiostream_mr.api.isolated.host import run_isolated
 
         work = run_isolated(job, consumer, on_event)
     elif isinstance(job, Job):
-        require_child_statuses()
         work = execute(job, consumer, on_event)
     else:
         from aiostream_mr.api.chain import run_chain
 
-        require_child_statuses()
         work = run_chain(job, consumer, on_event)
     try:
         with POOL:

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Self
 
-from aiostream_mr.api.run import run_into
+from aiostream_mr.api.run import run_into, steps_of
 from aiostream_mr.blocks import BLOCK_BYTES, FileBlock, data_of
 from aiostream_mr.errors import SettingsError
 from aiostream_mr.events import Event, Result
@@ -113,9 +113,8 @@ async def stream(
     isolated: bool = False,
 ) -> AsyncIterator[Lines]:
     """Run a job that has no `output`, and read that here. Leaving early cancels the job."""
-    for last in [job] if isinstance(job, Job) else job[-1:]:
-        if last.output is not None:
-            raise SettingsError("a streamed job's output goes to its reader, so it takes no output")
+    if steps_of(job)[-1].output is not None:
+        raise SettingsError("a streamed job's output goes to its reader, so it takes no output")
     channel = Channel()
     running = asyncio.create_task(run_into(channel, job, on_event, isolated))
     running.add_done_callback(lambda _: channel.end())

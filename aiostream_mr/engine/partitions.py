@@ -48,10 +48,8 @@ async def _few_enough(context: JobContext, runs: list[Run]) -> list[Run]:
     cores = min(budget.workers, machine.usable_cores())
     if (groups := max(cores, size // (partitions * 16 * SLIVER_BYTES))) > len(runs) // 4:
         return runs
-    merge, room = (
-        Merge(context.store, budget.slot_bytes * (budget.workers // cores), stop),
-        asyncio.Semaphore(cores),
-    )
+    merge = Merge(context.store, budget.slot_bytes * (budget.workers // cores), stop)
+    room = asyncio.Semaphore(cores)
 
     async def merged(group: list[Run]) -> Run:
         async with room:

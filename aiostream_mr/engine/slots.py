@@ -6,7 +6,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 # If no task anywhere has ended for this long, a job with none running stops waiting for one.
 STALL_SECONDS = 2.0
@@ -105,10 +105,11 @@ class Slots:
                         self._grant()
                         return
         except BaseException:
-            with cores.lock, suppress(ValueError):
-                cores.waiting.remove(waiter)
-                raise
-            self._give_back_core()
+            with cores.lock:
+                if is_waiting := waiter in cores.waiting:
+                    cores.waiting.remove(waiter)
+            if not is_waiting:  # It was granted a core just before it was cancelled.
+                self._give_back_core()
             raise
 
     def _grant(self) -> None:

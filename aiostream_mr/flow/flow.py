@@ -21,7 +21,7 @@ class Sink:
 
     is_closed = False  # It has stopped reading, and drops what it is given.
 
-    def __init__(self, take: Callable[[memoryview], object] = len) -> None:
+    def __init__(self, take: Callable[[memoryview], object] = lambda _: None) -> None:
         self._take = take
 
     def write(self, block: memoryview | FileBlock) -> bool:

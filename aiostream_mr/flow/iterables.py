@@ -13,7 +13,7 @@ from aiostream_mr.flow.pool import waiting
 from aiostream_mr.flow.steps import alongside
 
 ITERABLE_NAME = "<iterable>"
-# Small pieces are joined into blocks, but none is held back for longer than this.
+# Small pieces are joined into blocks. One that comes this soon after a block waits for the next.
 BATCH_SECONDS = 0.002
 
 

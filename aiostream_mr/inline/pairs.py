@@ -14,7 +14,6 @@ NULL_TYPE: Final = 3
 BOOLEAN: Final = 4
 BYTE: Final = 5
 INT: Final = 6
-LONG_TYPE: Final = 7
 FLOAT: Final = 8
 DOUBLE: Final = 9
 VINT: Final = 10

@@ -46,10 +46,18 @@ def peek(feed: Feed) -> tuple[bytes, Feed]:
         head = bytes(data_of(block)[:HEAD_BYTES])
         # A first line of plain text need not wait for a slow producer.
         line, is_ended, _ = head.partition(b"\n")
-        is_plain = is_ended and 0 not in line and not line.startswith((b"BZh", b"x"))
+        may_be_zlib = line[:1] == b"x" and int.from_bytes(head[:2]) % 31 == 0
+        is_plain = is_ended and 0 not in line and not (line.startswith(b"BZh") or may_be_zlib)
         if len(head) == HEAD_BYTES or is_plain:
             return head, chain([block], feed)
     return head, part_of(memoryview(head), 0)
+
+
+def without_bom(head: bytes, feed: Feed) -> Feed:
+    """Takes what `peek` has returned."""
+    if not head.startswith(codecs.BOM_UTF8):
+        return feed
+    return chain(part_of(next(feed), len(codecs.BOM_UTF8)), feed)
 
 
 class Whole(NamedTuple):
@@ -151,13 +159,14 @@ def text_of(feed: Feed, name: str, options: ReadOptions) -> Feed:
     """Tidy a file's decompressed bytes, from the first one."""
     if options.encoding or not options.delimiter:
         feed = as_utf8(feed, name, options.encoding)
+    if options.encoding and options.delimiter:
+        feed = without_bom(*peek(feed))
     if not options.delimiter:
         head, feed = peek(feed)
         if states_lengths(head):
             yield from feed
             return
-        if head.startswith(codecs.BOM_UTF8):
-            feed = chain(part_of(next(feed), len(codecs.BOM_UTF8)), feed)
+        feed = without_bom(head, feed)
         # Excel for old Macs ends rows with CR, and keeps LF for the lines of a cell.
         if options.reads_csv(name) and has_cr_line_ends(head):
             yield from tidy_lines(feed, LF)

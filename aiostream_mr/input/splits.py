@@ -156,8 +156,8 @@ class Planner:
     def _is_worth_cutting(self, file: InputFile, options: ReadOptions, aim: Aim) -> bool:
         sizing, weight = self._sizing, decoded_bytes(file)
         is_small = weight <= (sizing.fixed_bytes or MIN_SPLIT_BYTES)
-        is_unseen = file.packing is None and not codec_for(file.path)  # And so it is small.
-        if ((is_plain(file) or is_unseen) and not options.encoding) or not file.size:
+        is_unexamined = file.packing is None and not codec_for(file.path)  # And so it is small.
+        if ((is_plain(file) or is_unexamined) and not options.encoding) or not file.size:
             return not is_small and aim(0) < weight
         if sizing.fixed_bytes:
             return not (is_small and sizing.packs)

@@ -52,13 +52,15 @@ class Function:
         argv = *python_argv("functions.worker"), home, *search_path
         self.command = Command(role, str(reference), argv)
 
-        self._fields = job.group_fields or job.key_fields
+        self._fields = job.grouping_fields
         # --aggregate comes between the mapper and the reducer, and reads text.
         stages = [job.mapper, job.aggregate and "aggregate", job.combiner, job.reducer]
         at = ROLES.index(role) + (role != "mapper")
         before, after = list(filter(None, stages[:at])), list(filter(None, stages[at + 1 :]))
         self.reads_typed = is_function(before[-1]) if before else reference.reads_typed
-        self.typed_fields = self._fields * is_function(after[0]) if after else reference.next_fields
+        self.typed_fields = (
+            self._fields if is_function(after[0]) else 0 if after else reference.next_fields
+        )
 
     @property
     def recipe(self) -> object:

@@ -27,7 +27,7 @@ class JobOrder:
         self._job, self.group_keys = job, 1  # How many of the keys decide the group.
         by_key = SortKey.of_fields(1, job.key_fields)
         order = Order([by_key]) if job.sort is None else parse_sort(job.sort)
-        keys, group_fields = order.keys, job.group_fields or job.key_fields
+        keys, group_fields = order.keys, job.grouping_fields
         groups_matter = job.reducer is not None or job.group_fields is not None
         if job.aggregate is not None:
             order = Order(keys := _within_key(keys, job.key_fields))
@@ -36,7 +36,7 @@ class JobOrder:
         elif job.reducers not in (0, 1) and groups_matter:
             keys, self.group_keys = keep_groups_together(keys, group_fields)
         seed = int.from_bytes(os.urandom(8)) if job.seed is None else job.seed
-        self.order = order._replace(keys=keys, seed=seed * (job.shuffle or order.is_random))
+        self.order = order._replace(keys=keys, seed=seed if job.shuffle or order.is_random else 0)
 
     @property
     def for_resume(self) -> object:

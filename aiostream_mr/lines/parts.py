@@ -51,8 +51,8 @@ def _layout(
     style = PartStyle(codec.suffix, encoder_bytes=codec.encoder_bytes) if codec else PartStyle()
     if one_file == "by name" and (name := _file_name(job)):
         return _one_file(job, name, codec)
-    is_sorts_own = not (codec or job.reducer or job.partition_by or job.writes_bson)
-    if job.output is None and is_sorts_own and job.reducers != 0:
+    is_sorted_input = not (codec or job.reducer or job.partition_by or job.writes_bson)
+    if job.output is None and is_sorted_input and job.reducers != 0:
         return in_small_parts(job)
     if not job.partition_by:
         return style

@@ -59,7 +59,7 @@ class LineProtocol(RecordProtocol):
     def __init__(self, job: Job, workspace: Workspace) -> None:
         self._job, self._headers = job, Headers()
         self._order = JobOrder(job)
-        self._needed_field = last_needed(self._order.order.keys, job.group_fields or job.key_fields)
+        self._needed_field = last_needed(self._order.order.keys, job.grouping_fields)
         self._programs: dict[str, Program] = {}  # By role, as --resume should see them.
         self._pool: WorkerPool | None = None  # For functions.
         self._stages = {
@@ -141,8 +141,8 @@ class LineProtocol(RecordProtocol):
         sizing = Sizing(job.split_bytes, job.pack_files, is_steady, is_one_wave)
         inputs = self._inputs(sizing, planning)
         # No program can tell which files share a task.
-        is_unseen = not (job.mapper or job.combiner or job.header or job.reducers == 0 or is_steady)
-        if is_unseen and self.options.input_format == "text" and len(inputs) > MANY_FILES:
+        may_pack = not (job.mapper or job.combiner or job.header or job.reducers == 0 or is_steady)
+        if may_pack and self.options.input_format == "text" and len(inputs) > MANY_FILES:
             sizing = sizing._replace(packs=job.split_bytes == "auto" or job.pack_files)
         return Planner(sizing, self._headers, planning).plan(inputs)
 
@@ -188,7 +188,7 @@ class LineProtocol(RecordProtocol):
 
     def key_of(self, record: bytes) -> bytes:
         fields = self._aggregation.fields if self._aggregation else self._fields
-        key = fields.leading(record, self._job.group_fields or self._job.key_fields)
+        key = fields.leading(record, self._job.grouping_fields)
         return key.rstrip(b"\x1f") if self._pool else key  # That marks a typed key.
 
     def read(self, attempt: Attempt, split: Split) -> Flow[Feed]:

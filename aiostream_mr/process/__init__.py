@@ -1,1 +1,1 @@
-"""Running and stopping programs. All code that depends on the OS is here."""
+"""Running and stopping programs."""

@@ -9,7 +9,7 @@ import sys
 import time
 
 # An order is one of these bytes, then its subject, then NUL. FORGET before one takes it back.
-KILL_GROUP, SWEEP, REMOVE, REMOVE_IF_THERE, FORGET = b"1", b"2", b"3", b"4", b"-"
+KILL_GROUP, SWEEP, REMOVE, REMOVE_IF_MOVED, FORGET = b"1", b"2", b"3", b"4", b"-"
 JOB_VARIABLE = "AIOMR_JOB"
 _SIGKILL = 9
 _PARENT_CHECK_SECONDS = 0.25

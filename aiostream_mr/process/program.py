@@ -21,7 +21,7 @@ from aiostream_mr.process.supervision import Supervision
 
 # For what a program leaves running: when to mention it, and how long it may be idle.
 LATE_NOTICE_SECONDS, LATE_OUTPUT_SECONDS, LEFTOVER_SECONDS = 3.0, 60.0, 2.0
-LAST_WORDS_SECONDS, LAST_WORDS_ROUNDS = 0.25, 40
+LOG_END_SECONDS, LOG_END_ROUNDS = 0.25, 40
 
 
 class Lifetime:
@@ -102,10 +102,10 @@ async def read_log(pipe: PipeReader, log: StderrReader) -> None:
 
 async def end_log(logging: asyncio.Task[None], pipe: PipeReader) -> None:
     """Take in what is left, though a process that has left the session may hold the pipe."""
-    for _ in range(LAST_WORDS_ROUNDS):
-        if logging.done() or (await asyncio.wait([logging], timeout=LAST_WORDS_SECONDS))[0]:
+    for _ in range(LOG_END_ROUNDS):
+        if logging.done() or (await asyncio.wait([logging], timeout=LOG_END_SECONDS))[0]:
             return
-        if pipe.silent_since and time.monotonic() - pipe.silent_since > LAST_WORDS_SECONDS / 2:
+        if pipe.silent_since and time.monotonic() - pipe.silent_since > LOG_END_SECONDS / 2:
             break
     pipe.end()
     await logging
@@ -154,8 +154,8 @@ class Program:
                 self._log.warn("has exited; waiting for a background process that holds its stdout")
                 has_warned = True
             is_busy = await offload(idle.idle_seconds) == 0 or not stdout.silent_since
-            times = time.monotonic() * is_busy, stdout.silent_since or 0, self._child.continued_at
-            active_at = max(active_at, *times)
+            active_at = time.monotonic() if is_busy else active_at
+            active_at = max(active_at, stdout.silent_since or 0, self._child.continued_at)
         problem = f"left a process that held its stdout, and was idle for {LATE_OUTPUT_SECONDS:g} s"
         raise self.failure(problem, "If that writes no output, start it with >/dev/null.")
 

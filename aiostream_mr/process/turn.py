@@ -24,7 +24,7 @@ class Turn(Lifetime):
         self,
         pool: WorkerPool,
         request: Callable[[Worker], bytes],
-        on_message: Callable[[bytes], object] = len,
+        on_message: Callable[[bytes], object] = lambda _: None,
     ) -> None:
         self._pool, self._request, self._on_message = pool, request, on_message
 

@@ -84,7 +84,7 @@ class Watchdog:
 
     def watch_path_if_moved(self, path: str, folder: str, target: str) -> None:
         """Have path removed only if folder has been renamed to target by then."""
-        self._order(orphans.REMOVE_IF_THERE, f"{os.stat(folder).st_ino}\1{target}\1{path}")
+        self._order(orphans.REMOVE_IF_MOVED, f"{os.stat(folder).st_ino}\1{target}\1{path}")
 
     def _order(self, kind: bytes, subject: str) -> None:
         self._orders.append(order := kind + os.fsencode(subject) + b"\0")

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from aiostream_mr.blocks import MIB
+from aiostream_mr.blocks import MIB, POLL_SECONDS
 from aiostream_mr.errors import Stopped
 from aiostream_mr.flow.pool import waiting
 
@@ -74,7 +74,7 @@ class MemoryBudget:
             while self._debtors and self._debtors[0] is not stop:
                 if stop.is_set():
                     raise Stopped
-                self._changed.wait(0.05)
+                self._changed.wait(POLL_SECONDS)
             self._debtors.append(stop)
         try:
             yield

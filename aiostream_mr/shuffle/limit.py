@@ -1,6 +1,6 @@
 """Keeps the first records of an order, and drops the others as soon as they are known to be late.
 
-Each task goes by its own records alone, so that its runs hold whatever the other tasks write.
+A task's bound comes from its own records, so its runs are right whatever other tasks write.
 """
 
 from collections import deque

@@ -109,7 +109,7 @@ def balanced_cuts(groups: Counter[bytes], partitions: int) -> list[bytes]:
 
 
 def choose_cuts(output: MapOutput, partitions: int, exact: bool) -> list[bytes]:
-    """Return the keys at which the second and later partitions begin. None is empty.
+    """Return the keys at which the second and later partitions begin. No partition is empty.
 
     With `exact`, there are as many partitions as asked for unless there are fewer groups.
     """

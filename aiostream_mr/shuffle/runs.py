@@ -2,7 +2,6 @@
 
 import os
 import threading
-from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections.abc import Callable
 from contextlib import suppress
@@ -28,8 +27,11 @@ def window_bytes(data_bytes: int) -> int:
     return data_bytes * PAGE_BYTES // PAGE_DATA + WINDOW_OVERHEAD
 
 
-class Run(ABC):
-    """Sorted entries, in the format that `inline/entries.py` describes."""
+class Run:
+    """Sorted entries, in the format that `inline/entries.py` describes.
+
+    It is no ABC, since `isinstance` on those is slow, and a merge asks for each slice.
+    """
 
     def __init__(self, index: memoryview) -> None:
         self.size, self.work, self.longest, self._marks = runs_kernel.read_index(index)
@@ -39,9 +41,9 @@ class Run(ABC):
         """Offsets of entries that divide the run's work evenly."""
         return memoryview(self._marks).cast("q")
 
-    @abstractmethod
     def view(self, offset: int, length: int) -> memoryview:
         """Return at least `length` bytes from offset, or all that are left, and padding."""
+        raise NotImplementedError
 
     def for_seeking(self, times: int) -> "Run":
         """Return a run with the same entries, in which that many seeks cost least."""
@@ -60,7 +62,7 @@ class Run(ABC):
         return bytes(self.view(offset + start + skip, size)[:size])
 
     def seek(self, key: bytes, start: int = 0) -> int:
-        """Return the offset of the first entry that is not below key. None before start is."""
+        """Return the offset of the first entry that is not below key. All before start are."""
         marks = self.marks
         below = bisect_left(marks, key, key=lambda mark: self.head(mark, len(key)))
         offset = max(start, marks[below - 1] if below else 0)

@@ -3,7 +3,15 @@
 import threading
 from contextlib import ExitStack
 
-from aiostream_mr.blocks import GIB, KIB, MAX_RECORD_BYTES, MIB, Blocks, free_if_long
+from aiostream_mr.blocks import (
+    GIB,
+    KIB,
+    MAX_RECORD_BYTES,
+    MIB,
+    Blocks,
+    free_if_long,
+    record_too_long,
+)
 from aiostream_mr.errors import RecordError, Stopped
 from aiostream_mr.shuffle.budget import HUGE_PAGE, allocate
 from aiostream_mr.shuffle.collect_kernel import Collector, record_size
@@ -16,6 +24,7 @@ from aiostream_mr.shuffle.sort_kernel import SortedBatch
 FAST_BATCH_BYTES = 8 * MIB
 # While records repeat, a larger batch leaves fewer to sort and merge.
 REPEATING_BATCH_BYTES = 64 * MIB
+BATCH_BYTES_PER_WORKER = 512 * KIB
 MIN_BATCH_BYTES = 2 * KIB
 
 
@@ -70,7 +79,9 @@ class Sorter:
         self._buffer = self._encoded = self._batch = memoryview(b"")
 
     def _start_batch(self) -> Collector:
-        size = max(FAST_BATCH_BYTES, self._store.sorted_bytes // 256)
+        # Each reducer takes a slice of each run, so many workers need fewer runs.
+        for_workers = self._store.budget.workers * BATCH_BYTES_PER_WORKER
+        size = max(FAST_BATCH_BYTES, for_workers, self._store.sorted_bytes // 256)
         size = max(1 << size.bit_length() - 1, REPEATING_BATCH_BYTES * self._is_repeating)
         if self._store.spill_count or size > self._memory_bytes:
             size = max(self._memory_bytes, 4 * MIN_BATCH_BYTES)
@@ -86,7 +97,7 @@ class Sorter:
     def _sort_long_record(self, block: memoryview, at: int) -> int:
         size = record_size(block, at, self._ordering.pairs)
         if size > MAX_RECORD_BYTES + 8:
-            raise RecordError(f"a record is longer than the limit of {MAX_RECORD_BYTES // MIB} MiB")
+            raise record_too_long()
         with self._store.budget.overdraft(size, self._stop):
             batch = allocate(size + MIN_BATCH_BYTES)
             collector = Collector(batch, self._ordering.pairs, 1)

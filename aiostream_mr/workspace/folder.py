@@ -23,8 +23,8 @@ class Workspace(NamedTuple):
     folder: str
     shipped: frozenset[str]
     env: Mapping[str, str]
-    # Each private folder, with the user's folder that it stands for and the inodes that we put in.
-    mirrors: Sequence[tuple[str, str, Mapping[str, int]]] = ()
+    # Each private folder, with the user's folder that it stands for and the entries that we put in.
+    mirrors: Sequence[tuple[str, str, Mapping[str, int | str]]] = ()
 
     def command(self, program: Program, role: str) -> Command:
         words = program if isinstance(program, str) else [os.fspath(word) for word in program]
@@ -32,17 +32,40 @@ class Workspace(NamedTuple):
 
     def bring_back_new_files(self) -> None:
         """Move what tasks made in a private folder to where they meant it to be."""
+        moves, displaced = list[tuple[str, str]](), set[int | str]()
         for ours, theirs, staged in self.mirrors:
-            for name, inode in _inodes(ours).items():
-                path, is_new = os.path.join(ours, name), staged.get(name) != inode
-                if is_new and name != "__pycache__" and os.path.isdir(theirs):
-                    _move(path, os.path.join(theirs, name))
+            present = _identities(ours)
+            displaced.update(was for name, was in staged.items() if present.get(name) != was)
+            for name, identity in present.items():
+                path, is_new = os.path.join(ours, name), staged.get(name) != identity
+                is_ours = (
+                    name == "__pycache__" or os.path.relpath(path, self.folder) in self.shipped
+                )
+                if is_new and not is_ours and os.path.isdir(theirs):
+                    moves.append((path, os.path.join(theirs, name)))
+        # A task that renamed a link believes the file safe, and may have reused its name.
+        for original in displaced.intersection(to for path, _ in moves for to in _targets(path)):
+            raise OutputError(
+                f"a task renamed {original}, which it cannot do in a job that ships files from "
+                "elsewhere. That file is unchanged. Have the task copy it instead."
+            )
+        for source, target in moves:
+            _move(source, target)
 
 
-def _inodes(folder: str) -> dict[str, int]:
-    """Links count as one, since a removed link's inode may go to a new file."""
+def _identities(folder: str) -> dict[str, int | str]:
+    """A link is known by its target, since a removed link's inode may go to a new file."""
     with os.scandir(folder) as entries:
-        return {entry.name: -entry.is_symlink() or entry.inode() for entry in entries}
+        return {it.name: os.readlink(it) if it.is_symlink() else it.inode() for it in entries}
+
+
+def _targets(path: str) -> Iterator[str]:
+    """Yield the targets of the links at or under path."""
+    if os.path.islink(path):
+        yield os.readlink(path)
+    elif os.path.isdir(path):
+        for name in os.listdir(path):
+            yield from _targets(os.path.join(path, name))
 
 
 def _move(source: str, target: str) -> None:
@@ -115,7 +138,7 @@ def make_workspace(job: Job, env: Mapping[str, str], new_path: Callable[[], str]
         pairs += _link_parents(real, folder, len(names))
         pairs += _link_other_entries(launch, folder, {file.name for file in files})
         env = {**env, "PWD": folder}
-    mirrors = [(ours, theirs, _inodes(ours)) for ours, theirs in pairs]
+    mirrors = [(ours, theirs, _identities(ours)) for ours, theirs in pairs]
     return Workspace(folder, frozenset(file.name for file in files), env, mirrors)
 
 

@@ -240,3 +240,16 @@ def test_the_advice_of_check_on_a_lost_header_gives_the_right_result():
     for cure in ("--split-size", "none"), ("--split-size", 2000, "--header"):
         aiomr("check", *words, *cure)
         assert aiomr("run", *words, *cure).stdout.split() == [b"600"]
+
+
+@pytest.mark.parametrize(
+    "names, rows",
+    [
+        (b"name,city,\n", b"ann,paris,red\nbob,rome,blue\ncat,oslo,green\n"),
+        (b"city,colour\n", b"ann,paris,red\nbob,rome,blue\ncat,oslo,green\n"),
+        (b"#tag\tuses\n", b"#bar\t4\n#foo\t3\n"),
+        (b"#tag\tuses\n", b"#bar\t4\n#foo\t3\nnone\t9\nother\t2\n"),
+    ],
+)
+def test_first_rows_that_resemble_a_header_are_kept(names, rows):
+    assert ran(write("in.txt", names + rows), header=True, reducer="cat").output == rows

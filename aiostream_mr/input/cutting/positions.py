@@ -4,6 +4,7 @@ A wrong "yes" only costs speed, so doubt about a tool that we know counts as yes
 and state that a program keeps in its own variables, are not looked into.
 """
 
+import math
 import os
 import re
 import shlex
@@ -24,19 +25,14 @@ def positions_in(command: str | Sequence[str], folder: str) -> Positions | None:
     uses = [use for use in walk.uses if use.reach > 0 or use.period > 1]
     if not uses:
         return None
-    period = 1
-    for use in uses:
-        divisor, rest = period, use.period
-        while rest:
-            divisor, rest = rest, divisor % rest
-        period *= use.period // divisor
+    period = math.lcm(*(use.period for use in uses))
     furthest = max(uses, key=lambda use: use.reach)
     return furthest if furthest.reach == ANY_LINE else furthest._replace(period=period)
 
 
 # What flows into a stage: the input line for line, something made from it, the lines that a
 # `while read` loop has yet to read, or something else.
-_Feed = Literal["intact", "derived", "looped", "other"]
+_Origin = Literal["intact", "derived", "looped", "other"]
 
 
 # Programs that run the rest of their arguments, and their options that take a value.
@@ -81,21 +77,21 @@ class _Walk:
         self.lines_read = 0  # By `read`, so that later programs count from further on.
         self.is_saved = False  # A file or variable may now hold the input.
 
-    def note(self, uses: list[Positions], feed: _Feed) -> None:
+    def note(self, uses: list[Positions], feed: _Origin) -> None:
         for use in uses:
             if feed == "intact":
                 self.uses.append(use._replace(reach=min(use.reach + self.lines_read, ANY_LINE)))
             elif feed != "other" and (use.reach > 0 or use.period > 1):
                 self.uses.append(Positions(use.program))
 
-    def script(self, text: str, feed: _Feed) -> _Feed:
+    def script(self, text: str, feed: _Origin) -> _Origin:
         if (pipelines := parse(text)) is not None:
             return self.commands(pipelines, feed)
         words = re.findall(r"\b(?:g?(?:head|tail|sed|tac)|F?NR|nl|paste|getline)\b|\$\.", text)
         self.note([Positions(word) for word in words], feed)
         return "derived"
 
-    def commands(self, pipelines: list[Pipeline], feed: _Feed) -> _Feed:
+    def commands(self, pipelines: list[Pipeline], feed: _Origin) -> _Origin:
         outputs = set()
         for pipeline in pipelines:
             flow = feed
@@ -104,13 +100,13 @@ class _Walk:
             outputs.add(flow)
         return "other" if outputs <= {"other"} else "derived"
 
-    def stage(self, stage: Simple | Compound, feed: _Feed) -> _Feed:
+    def stage(self, stage: Simple | Compound, feed: _Origin) -> _Origin:
         words = stage.words + [target for _, target in stage.redirections]
         for word in words + (stage.assignments if isinstance(stage, Simple) else []):
             for inner in word.substitutions:
                 output = self.commands(inner, "derived" if word.source[:2] == ">(" else feed)
                 self.is_saved |= output != "other"
-        own: _Feed = "derived" if self.is_saved and feed != "looped" else "other"
+        own: _Origin = "derived" if self.is_saved and feed != "looped" else "other"
         for operator, target in stage.redirections:
             if re.match("0?<", operator) and target.text != "0" and not _may_be_input(target.text):
                 feed = own
@@ -122,7 +118,7 @@ class _Walk:
             self.is_saved |= output != "other"
         return output
 
-    def compound(self, stage: Compound, feed: _Feed) -> _Feed:
+    def compound(self, stage: Compound, feed: _Origin) -> _Origin:
         pipelines = [pipeline for part in stage.parts for pipeline in part]
         if stage.keyword == "while" and feed != "other":
             first = pipelines[0].stages[0]
@@ -134,7 +130,7 @@ class _Walk:
             feed = "derived"  # Each round or call starts where the last one stopped.
         return self.commands(pipelines, feed)
 
-    def simple(self, words: list[Word], feed: _Feed, own: _Feed) -> _Feed:
+    def simple(self, words: list[Word], feed: _Origin, own: _Origin) -> _Origin:
         """`own` is what flows from a file or variable that the command reads instead of `feed`."""
         name = os.path.basename(words[0].text) if words else ""
         arguments = " ".join(word.text for word in words[1:])

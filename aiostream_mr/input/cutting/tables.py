@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
@@ -16,6 +16,7 @@ AGREEMENT = 0.9  # Of the rows, for something to count as true of the table.
 ENOUGH_ROWS = 32  # To tell anything from the lengths or the repeats in a column.
 
 _NAME = rb"(?s)[^\d\s.+-].{0,63}|(19|20)\d\d([-/Q]\d\d?)*"
+_NUMBER = rb"[-+]?[\d.]*\d"
 _RULE = rb"[-=+|: \t]*(--|==)[-=+|: \t]*"
 # A date, an address or a decimal.
 _PLAIN_VALUE = rb"\W*\d+[-.:/]\d"
@@ -118,7 +119,22 @@ def header_bytes(sample: bytes, named: bytes | None, is_csv: bool) -> int:
     if rows and not has_named_columns and _are_names(table, above, bool(last_comment)):
         is_underlined = above + 1 < len(rows) and re.fullmatch(_RULE, rows[above + 1])
         return start + ends[above + bool(is_underlined)]
-    return start if last_comment or not rows else start + ends[0]
+    if last_comment:
+        return min(start, _first_marked_record(table_in(sample)) or start)
+    return start + ends[0] if rows else start
+
+
+def _first_marked_record(table: Table) -> int | None:
+    """Find a record that only looks like a comment, as a hashtag does: numbers below names."""
+    offset = 0
+    for above, row in pairwise(table.rows):
+        offset += len(above) + 1
+        names, values = table.fields(above), table.fields(row)
+        if len(names) == len(values) == table.width > 1 and not re.match(rb".[#\s]", row):
+            has_number = [any(re.fullmatch(_NUMBER, it) for it in each) for each in (names, values)]
+            if any(has_number):
+                return None if has_number[0] else offset
+    return None
 
 
 def _is_title(table: Table, number: int) -> bool:
@@ -144,7 +160,8 @@ def _are_names(table: Table, number: int, follows_comments: bool) -> bool:
     body = [table.fields(row) for row in table.rows[number + 1 :] if row.strip()]
     if not any(row) or not all(re.fullmatch(_NAME, field) for field in row if field):
         return False
-    may_be_words = bool(table.separator) or not follows_comments
+    follows_names = number > 0 and sum(map(bool, table.fields(table.rows[number - 1]))) > 1
+    may_be_words = (bool(table.separator) or not follows_comments) and not follows_names
     return not body or _differs(row, body) or (may_be_words and _could_be_names(row, body))
 
 

@@ -4,15 +4,15 @@ import codecs
 import threading
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import chain, pairwise
+from itertools import pairwise
 
-from aiostream_mr.blocks import Blocks, Feed, converted, in_memory, part_of
+from aiostream_mr.blocks import Blocks, Feed, converted, in_memory
 from aiostream_mr.formats.line_ends import LF, tidy_lines, whole_delimiters
 from aiostream_mr.formats.pairs import TEXTS, Pairs, Types, Writable
 from aiostream_mr.formats.record_ends_kernel import count_lines
 from aiostream_mr.formats.text_pairs import WholeLines, to_lines
 from aiostream_mr.formats.text_pairs_kernel import LineCutter
-from aiostream_mr.input.decoding import decoded_by_name, peek
+from aiostream_mr.input.decoding import decoded_by_name, peek, without_bom
 from aiostream_mr.input.formats.base import InputFormat, Stretch, unbudgeted
 from aiostream_mr.input.pieces import Aim, Piece
 from aiostream_mr.input.raw import read_raw
@@ -68,9 +68,9 @@ class TextInput(InputFormat):
         if piece.start:
             return raw, 0
         head, feed = peek(decoded_by_name(raw, piece.file, stop))
-        if not head.startswith(codecs.BOM_UTF8):
-            return feed, 0
-        return chain(part_of(next(feed), len(codecs.BOM_UTF8)), feed), len(codecs.BOM_UTF8)
+        return without_bom(head, feed), len(codecs.BOM_UTF8) if head.startswith(
+            codecs.BOM_UTF8
+        ) else 0
 
 
 def cut_by_lines(file: InputFile, lines_per_piece: int, lone_cr: int = LF) -> list[Piece]:

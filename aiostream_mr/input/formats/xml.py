@@ -1,4 +1,4 @@
-"""Records that run from a begin mark to the next end mark, as StreamXmlRecordReader reads them."""
+"""XML records: elements of one name, or the text between two marks, as Hadoop reads it."""
 
 import re
 import threading

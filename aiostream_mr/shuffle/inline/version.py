@@ -66,7 +66,7 @@ def put_runs(target: Bytes, to: Size, source: Bytes, at: Size, end: Size, ranks:
 @cython.cfunc
 @cython.nogil
 def put_version(target: Bytes, to: Size, source: Bytes, at: Size, end: Size, ranks: Bytes) -> Size:
-    """Nothing comes first, then `.`, `..` and other hidden names. It takes 4 bytes for each."""
+    """The empty name is first, then `.`, `..` and other hidden names. It takes 4 bytes for each."""
     points: Size = 0
     while points < 2 and at + points < end and source[at + points] == POINT:
         points += 1

@@ -53,7 +53,7 @@ def just_above(prefix: bytes) -> bytes | None:
 def word_bounds(key: bytes) -> tuple[bytes, bytes]:
     """Return a range that holds every key which agrees with this up to a blank or a comma.
 
-    The word ends at any byte up to the comma, so that no other word falls inside its range.
+    A word ends at any byte whose value is at most a comma's, so no other word is in its range.
     """
     match = re.match(rb"[!-+]*[^\0-,]*", key)
     word = match[0] if match else b""

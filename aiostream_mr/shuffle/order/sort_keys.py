@@ -166,8 +166,8 @@ def keep_groups_adjacent(keys: list[SortKey], group_fields: int) -> tuple[list[S
         keys, group_keys = keep_groups_together(keys, group_fields)
     except SettingsError:
         raise SettingsError(
-            "this --sort would scatter the values of a key, which a reducer function gets in one "
-            f"call. Start it with -k1,{group_fields}, change --group-fields, or use a command."
+            "this --sort would scatter the values of a key, which must come together. "
+            f"Start it with -k1,{group_fields}."
         ) from None
     if any(key.flags & ~(kernel.REVERSE | kernel.AS_PREFIX) for key in keys[:group_keys]):
         exact = SortKey.of_fields(1, group_fields)
