@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 from support import aiomr, entries, in_order, parts, text, write
@@ -198,3 +199,11 @@ def test_resume_reuses_the_map_tasks():
 def test_a_bad_command_line_is_explained(words, problem):
     write("in", "a\n")
     assert problem in pipes(*words, status=1)
+
+
+def test_a_program_at_a_url_is_fetched_and_run(here):
+    pytest.importorskip("fsspec")
+    with ZipFile("programs.zip", "w") as archive:
+        archive.write(HERE / "pipes_fake.py", "job.py")
+    fake("", "-program", f"zip://job.py::file://{here}/programs.zip")
+    assert parts() == [b"a\t2\nb\t1\n"]

@@ -9,7 +9,7 @@ from aiostream_mr.errors import SettingsError
 from aiostream_mr.formats.pairs import Writable
 from aiostream_mr.hadoop import translate as streaming
 from aiostream_mr.hadoop.options import MOST_VALUES, OWN_FLAGS, Options
-from aiostream_mr.hadoop.paths import Locate, local_path
+from aiostream_mr.hadoop.paths import Locate, keeping_urls, local_path
 from aiostream_mr.hadoop.pipes import names
 from aiostream_mr.hadoop.pipes.protocol import PipesProtocol
 from aiostream_mr.hadoop.properties import Properties
@@ -96,7 +96,7 @@ def _program(
     uri, _, link = (properties.get(names.EXECUTABLE) or "").partition("#")
     if not uri:
         raise SettingsError(f"-program must be given {SEE_HELP}")
-    path, interpreter = locate(uri, "cache"), properties.get(names.INTERPRETER)
+    path, interpreter = keeping_urls(locate)(uri, "cache"), properties.get(names.INTERPRETER)
     runner = [interpreter] if interpreter else []
     if is_remote(path):
         name = link or os.path.basename(bare(path))
