@@ -33,9 +33,11 @@ from aiostream_mr.storage.globs import split_at_commas
 from aiostream_mr.urls import bare, is_remote, redacted
 
 REDUCERS = "mapreduce.job.reduces"
-_SHIPPING_PROPERTIES = [
-    prefix + kind for prefix in ("tmp", "mapreduce.job.cache.") for kind in ("files", "archives")
-]
+# Their URLs may hold credentials, which tasks must not find in their environment.
+_SHIPPING_PROPERTIES = (
+    *("tmpfiles", "tmparchives", "tmpjars"),
+    *("mapreduce.job.cache.files", "mapreduce.job.cache.archives"),
+)
 # The combiners that can read keys which come behind their partition's number.
 _KEEP_PARTITIONS = [Builtin(name) for name in (JAVA, "IdentityReducer", "LongSumReducer")]
 _OPTION_PROPERTIES = {
@@ -87,11 +89,11 @@ def translate(
 
     env = _job_env(options, properties)
     cache = cache_for(options, properties, folder, locate)
+    libjars = libjars_of(options, properties, folder, locate)
     lists = {name: properties.get(name) or "" for name in _SHIPPING_PROPERTIES}
     properties = properties.overridden(
         {name: redacted(text) for name, text in lists.items() if "://" in text}
     )
-    libjars = libjars_of(options, properties, folder, locate)
     lookup = ClassLookup(cache, libjars, folder)
     commands = Commands(cache, folder, env.get("PATH", os.environ.get("PATH", os.defpath)), lookup)
     settings = _settings(properties, commands, patterns, options.has("lazyOutput"))

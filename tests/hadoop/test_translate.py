@@ -8,6 +8,7 @@ from support import write
 
 from aiostream_mr.cli.commands import streaming
 from aiostream_mr.errors import InputError, SettingsError
+from aiostream_mr.hadoop.java.jvm import java_options
 from aiostream_mr.hadoop.properties import Properties
 from aiostream_mr.hadoop.settings import Builtin
 from aiostream_mr.hadoop.translate import translate
@@ -204,3 +205,14 @@ def test_tuning_and_the_users_own_properties_pass_quietly():
         mapreduce.input.fileinputformat.split.minsize.per.node dfs.replication word_pattern
         mapreduce.map.output.compress mapreduce.job.running.map.limit mapreduce.job.tags"""
     assert translated(*(f"-D{name}=1" for name in names.split())).warnings == []
+
+
+def test_tasks_do_not_see_the_credentials_of_a_jar():
+    exported = settings("-Dtmpjars=s3://me:secret@bucket/a.jar").properties.exported()
+    assert exported["tmpjars"] == "s3://bucket/a.jar"
+
+
+@pytest.mark.parametrize("name", ["mapreduce.map.java.opts", "mapred.child.java.opts"])
+def test_an_open_quote_in_java_options_names_its_own_property(name):
+    with pytest.raises(SettingsError, match=f"{name} has a quote"):
+        java_options(Properties({name: "-Da='b"}), "map")

@@ -21,8 +21,10 @@ _OPTION_VARIABLES = ("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS")
 
 def java_options(properties: Properties, phase: Phase) -> list[str]:
     name = f"mapreduce.{phase}.java.opts"
+    if not properties.get(name):
+        name = "mapred.child.java.opts"
     try:
-        return shlex.split(properties.get(name) or properties.get("mapred.child.java.opts") or "")
+        return shlex.split(properties.get(name) or "")
     except ValueError:
         raise SettingsError(f"{name} has a quote that is not closed") from None
 
