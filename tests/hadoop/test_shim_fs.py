@@ -119,6 +119,12 @@ def test_stdin_makes_its_parents_and_a_forced_move_replaces_a_file():
     assert (ROOT / "new/dir/f").read_text() == "keep" and entries("local") == []
 
 
+def test_a_missing_source_does_not_turn_the_other_moves_into_copies():
+    fs("-mkdir /moved")
+    assert "absent" in fs("-moveFromLocal absent local/precious /moved", 1)
+    assert (ROOT / "moved/precious").read_text() == "keep" and entries("local") == []
+
+
 def test_times_and_modes_are_set_kept_and_listed():
     (ROOT / "d/a").chmod(0o751)
     fs("-touch -c -t 20010203:040506 /d/a /d/absent")

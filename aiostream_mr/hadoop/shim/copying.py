@@ -27,9 +27,12 @@ def move_from_local(call: Call) -> None:
     def move(call: Call, source: Item, target: Item) -> None:
         if target.is_folder():  # Unlike a copy, a move merges no folders.
             raise PathError(target.shown, "File exists")
+        # Only a failure inside this source is a reason to keep it.
+        had_failed, call.has_failed = call.has_failed, False
         _copy(call, source, target)
         if not call.has_failed:
             remove(call, source)
+        call.has_failed |= had_failed
 
     words, to = _sources_and_destination(call)
     _transfer(call, _local_sources(call, words), to, move)
