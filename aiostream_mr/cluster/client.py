@@ -54,7 +54,7 @@ def refuse_local_options(job: Job) -> None:
 
 
 def _whole(stream: Stream) -> Split:
-    """No worker can deal a stream out to the others, so each is one task's."""
+    """Make a stream one task's input, since no worker can share it out to the others."""
     if is_archive(stream.file):
         problem = "can be read only from its start, so it cannot be used with --cluster"
         raise SettingsError(f"the archive {stream.file.name} {problem}; unpack it, or use a zip")
@@ -99,16 +99,17 @@ class ClusterJob:
         return plan._replace(items=dict(enumerate(splits)))
 
     def _prepare_workers(self, splits: list[Split]) -> None:
-        context, files = self.context, list({file: 0 for split in splits for file in split.files})
+        context = self.context
+        files = list(dict.fromkeys(file for split in splits for file in split.files))
         for file in files:
             if file.size is None:
                 raise SettingsError(f"{file.name} has no size, so it cannot be used with --cluster")
         job, shipped = shipping.pack(context.protocol.settled(self._job))
         output = None if job.has_remote_output else context.output
         setup = Setup(job, context.job_id, output, shipped)
-        ready = self._connection.install(setup, self._tasks.hear)
-        spread = files[:: 1 + len(files) // INSPECTED_FILES]
-        problems = self._connection.by_name(plugins.inspect, context.job_id, spread, at=ready)
+        ready = self._connection.install(setup, self._tasks.on_progress)
+        sample = files[:: 1 + len(files) // INSPECTED_FILES]
+        problems = self._connection.by_name(plugins.inspect, context.job_id, sample, at=ready)
         for name, problem in problems.items():
             if problem is not None:
                 error = problem if isinstance(problem, JobError) else MachineError(str(problem))
@@ -120,7 +121,7 @@ class ClusterJob:
     ) -> list[TaskSpec]:
         await self._tasks.gather(runs)
         work = sum(self._tasks.work.values())
-        output = SpreadRuns(context.protocol.ordering, work, self._ask)
+        output = SampledRuns(context.protocol.ordering, work, self._ask)
         specs = await partition_output(context, output, cuts)
         self._scaling.expect("reduce", len(specs))
         return specs
@@ -137,7 +138,7 @@ class ClusterJob:
         }
 
 
-class SpreadRuns:
+class SampledRuns:
     """The map output, known to the client only by samples of its keys."""
 
     def __init__(

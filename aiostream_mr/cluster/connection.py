@@ -7,7 +7,7 @@ from typing import Any
 from distributed import Client
 
 from aiostream_mr.cluster.messages import TOPIC, Setup
-from aiostream_mr.cluster.plugins import JobPlugin, Tether
+from aiostream_mr.cluster.plugins import JobSchedulerPlugin, JobWorkerPlugin
 from aiostream_mr.errors import JobError, MachineError, SettingsError
 from aiostream_mr.urls import redacted
 from aiostream_mr.version import __version__
@@ -66,15 +66,15 @@ class Connection:
                 has = f"aiomr {version}" if isinstance(version, str) else f"no aiomr ({version})"
                 raise MachineError(f"{name} has {has}; install aiostream-mr {__version__} there")
 
-    def install(self, setup: Setup, on_news: Callable[[Any], None]) -> list[str]:
+    def install(self, setup: Setup, on_progress: Callable[[Any], None]) -> list[str]:
         """Return the workers that have the job by now. One that is just joining may not."""
         with self.errors():
-            self.client.subscribe_topic(TOPIC, on_news)
+            self.client.subscribe_topic(TOPIC, on_progress)
             self.client.register_plugin(
-                Tether(self._job_id, self.client.id, setup.job.reducers != 0)
+                JobSchedulerPlugin(self._job_id, self.client.id, setup.job.reducers != 0)
             )
             self._is_installed = True
-            return list(self.client.register_plugin(JobPlugin(setup)))
+            return list(self.client.register_plugin(JobWorkerPlugin(setup)))
 
     def by_address(
         self, function: Callable[..., Any], *arguments: Any, at: list[str] | None = None

@@ -14,7 +14,7 @@ FETCH = "aiomr_fetch"  # The workers' handler that sends part of their map outpu
 
 def key_prefix(job_id: str, phase: Phase) -> str:
     """Dask times tasks by the word before the dash, so only digits and such may follow it."""
-    return f"aiomr_{phase}-{job_id[4:]}"
+    return f"aiomr_{phase}-{job_id.removeprefix('job_')}"
 
 
 class Setup(NamedTuple):
@@ -33,7 +33,7 @@ class MapOutputRef(NamedTuple):
     number: int
 
 
-class Order(NamedTuple):
+class AttemptRequest(NamedTuple):
     """One attempt for some worker to make."""
 
     job_id: str

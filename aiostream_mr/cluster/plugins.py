@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from distributed import Scheduler, SchedulerPlugin, Worker, WorkerPlugin, get_worker
 from distributed.comm import Comm
 
-from aiostream_mr.cluster.messages import FETCH, Order, Outcome, Setup, key_prefix
+from aiostream_mr.cluster.messages import FETCH, AttemptRequest, Outcome, Setup, key_prefix
 from aiostream_mr.cluster.worker_state import WorkerState
 from aiostream_mr.errors import InputError, JobError, MachineError
 from aiostream_mr.events import PHASES
@@ -22,7 +22,7 @@ from aiostream_mr.storage.files import InputFile
 T = TypeVar("T")
 
 
-class JobPlugin(WorkerPlugin):  # type: ignore[misc]
+class JobWorkerPlugin(WorkerPlugin):  # type: ignore[misc]
     """Named for its job. The scheduler gives it to every worker, present and future."""
 
     def __init__(self, setup: Setup) -> None:
@@ -37,17 +37,17 @@ class JobPlugin(WorkerPlugin):  # type: ignore[misc]
         await self.state.close()
 
 
-class Tether(SchedulerPlugin):  # type: ignore[misc]
+class JobSchedulerPlugin(SchedulerPlugin):  # type: ignore[misc]
     """Keeps the workers that a job needs, and takes it off them when its client goes in any way."""
 
     def __init__(self, job_id: str, client: str, has_map_output: bool) -> None:
         self.name, self._client, self._has_map_output = job_id, client, has_map_output
-        self._holders: set[str] = set()
+        self._map_output_holders: set[str] = set()
 
     def transition(self, key: object, start: str, finish: str, *_: Any, **details: Any) -> None:
         is_map = finish == "memory" and str(key).startswith(key_prefix(self.name, "map"))
         if is_map and self._has_map_output:
-            self._holders.add(details.get("worker", ""))
+            self._map_output_holders.add(details.get("worker", ""))
 
     def valid_workers_downscaling(self, scheduler: Scheduler, workers: list[Any]) -> list[Any]:
         """Dask cannot see map output, so it would take the worker that holds some for idle."""
@@ -55,7 +55,7 @@ class Tether(SchedulerPlugin):  # type: ignore[misc]
         return [
             worker
             for worker in workers
-            if worker.address not in self._holders
+            if worker.address not in self._map_output_holders
             and not any(str(task.key).startswith(ours) for task in worker.processing)
         ]
 
@@ -68,7 +68,7 @@ class Tether(SchedulerPlugin):  # type: ignore[misc]
 
 def _state_on(worker: Worker, job_id: str) -> WorkerState:
     plugin = worker.plugins.get(job_id)
-    if not isinstance(plugin, JobPlugin):
+    if not isinstance(plugin, JobWorkerPlugin):
         raise MachineError(f"worker {worker.name} does not know the job; has it got aiomr?")
     return plugin.state
 
@@ -81,9 +81,10 @@ async def _send(worker: Worker, comm: Comm, job_id: str, number: int, keys: Any)
         await asyncio.shield(comm.close())
 
 
-async def perform(order: Callable[[], Order]) -> Outcome:
-    """The one Dask task. Its order is wrapped, or Dask would search it for other tasks' keys."""
-    return await _state_on(get_worker(), order().job_id).perform(order())
+async def perform(wrapped: Callable[[], AttemptRequest]) -> Outcome:
+    """Make an attempt. Its request is wrapped, or Dask would search it for other tasks' keys."""
+    request = wrapped()
+    return await _state_on(get_worker(), request.job_id).perform(request)
 
 
 async def inspect(job_id: str, files: list[InputFile], dask_worker: Worker) -> JobError | None:

@@ -15,8 +15,8 @@ from distributed import Future, KilledWorker
 
 from aiostream_mr.cluster import plugins
 from aiostream_mr.cluster.connection import Connection
-from aiostream_mr.cluster.messages import MapOutputRef, Order, Outcome, key_prefix
-from aiostream_mr.cluster.scaling import ROLL_CALL_SECONDS, Scaling
+from aiostream_mr.cluster.messages import AttemptRequest, MapOutputRef, Outcome, key_prefix
+from aiostream_mr.cluster.scaling import WORKER_POLL_SECONDS, Scaling
 from aiostream_mr.engine.context import JobContext
 from aiostream_mr.engine.task import Attempt, TaskResult, TaskSpec
 from aiostream_mr.engine.tasks import attempt_at
@@ -25,7 +25,7 @@ from aiostream_mr.flow.steps import offload, offload_waiting, task_group
 from aiostream_mr.recovery.retry import retrying
 from aiostream_mr.shuffle.runs import Run
 
-MOST_LOSSES = 5  # For one reduce task, or one attempt to gather the map output.
+MAX_LOSSES = 5  # For one reduce task, or one attempt to gather the map output.
 
 
 class RunsOnWorker(Run):
@@ -34,12 +34,8 @@ class RunsOnWorker(Run):
     size = sys.maxsize  # Never small enough to be merged here.
 
     def __init__(self, spec: TaskSpec, result: TaskResult, address: str) -> None:
-        self.spec, self.attempt, self.name, self.address = (
-            spec,
-            result.attempt,
-            result.name,
-            address,
-        )
+        self.spec, self.address = spec, address
+        self.attempt, self.name = result.attempt, result.name
 
     def view(self, offset: int, length: int) -> memoryview:
         raise TypeError("only their worker can read these runs")
@@ -59,16 +55,18 @@ class RemoteTasks:
     async def run_task(self, context: JobContext, spec: TaskSpec) -> TaskResult:
         lost = None
         async with attempt_at(context, spec) as mirror:
-            self._scaling.waiting -= mirror.number == 0
-            for _ in range(MOST_LOSSES):
+            if mirror.number == 0:
+                self._scaling.waiting -= 1
+            for _ in range(MAX_LOSSES):
                 sources = await self.gather([], lost) if spec.task.phase == "reduce" else []
-                outcome = await self._order(spec._replace(attempt=mirror.number), sources, mirror)
+                outcome = await self._submit(spec._replace(attempt=mirror.number), sources, mirror)
                 if not isinstance(outcome.value, MapOutputRef):
                     break
                 lost = outcome.value
         return _result_in(outcome, spec)
 
-    def hear(self, event: Any) -> None:
+    def on_progress(self, event: Any) -> None:
+        """Take the event that a worker logs for each running attempt."""
         key, worker, bytes_in, status, counters, stderr = event[1]
         if mirror := self._mirrors.get(key):
             mirror.worker, mirror.supervision.status, mirror.bytes_in = worker, status, bytes_in
@@ -83,7 +81,7 @@ class RemoteTasks:
         """Return where each accepted map task's runs are, after remaking any that are gone."""
         async with self._gathering:
             self._ungathered += (run for run in runs if isinstance(run, RunsOnWorker))
-            for _ in range(MOST_LOSSES):
+            for _ in range(MAX_LOSSES):
                 if not (missing := await offload_waiting(partial(self._find_missing, lost))):
                     return list(self._gathered)
                 self._context.events.notice(
@@ -122,19 +120,19 @@ class RemoteTasks:
         numbers = itertools.count(task.attempt + 1)
 
         async def run_once(context: JobContext, spec: TaskSpec) -> TaskResult:
-            return _result_in(await self._order(spec._replace(attempt=next(numbers)), []), spec)
+            return _result_in(await self._submit(spec._replace(attempt=next(numbers)), []), spec)
 
         (runs,) = (await retrying(run_once)(self._context, task.spec)).runs
         assert isinstance(runs, RunsOnWorker)
         return runs
 
-    async def _order(
+    async def _submit(
         self, spec: TaskSpec, sources: list[MapOutputRef], mirror: Attempt | None = None
     ) -> Outcome:
         context, connection, loop = self._context, self._connection, asyncio.get_running_loop()
         key = f"{key_prefix(context.job_id, spec.task.phase)}{next(self._numbers):08d}"
-        wrapped: Callable[[], Order] = partial(
-            itemgetter(0), [Order(context.job_id, key, spec, sources)]
+        wrapped: Callable[[], AttemptRequest] = partial(
+            itemgetter(0), [AttemptRequest(context.job_id, key, spec, sources)]
         )
         futures, is_done = list[Future](), asyncio.Event()
 
@@ -144,12 +142,13 @@ class RemoteTasks:
                 futures[0].add_done_callback(lambda _: _set_from_thread(loop, is_done))
 
         try:
-            self._mirrors |= {key: mirror} if mirror else {}
+            if mirror:
+                self._mirrors[key] = mirror
             await offload(submit)
             while not is_done.is_set():
-                await self._scaling.roll_call(context.slots)
+                await self._scaling.poll_workers(context.slots)
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(ROLL_CALL_SECONDS):
+                    async with asyncio.timeout(WORKER_POLL_SECONDS):
                         await is_done.wait()
             outcome = await offload(partial(self._outcome_of, futures[0]))
         finally:

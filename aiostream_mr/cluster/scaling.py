@@ -19,7 +19,7 @@ from aiostream_mr.flow.steps import offload_waiting
 from aiostream_mr.job import MAX_WORKERS
 
 # How often to count the workers, and how long to wait for one when there are none.
-ROLL_CALL_SECONDS, NO_WORKERS_SECONDS = 1.0, 300.0
+WORKER_POLL_SECONDS, NO_WORKERS_SECONDS = 1.0, 300.0
 TIMEOUT_SETTING = "distributed.scheduler.no-workers-timeout"
 
 
@@ -35,26 +35,28 @@ class Scaling:
     ) -> None:
         self._connection, self._job_id, self._events = connection, job_id, events
         self._most_threads = workers or MAX_WORKERS
-        self._patience = parse_timedelta(config.get(TIMEOUT_SETTING, None) or NO_WORKERS_SECONDS)
+        self._no_workers_seconds = parse_timedelta(
+            config.get(TIMEOUT_SETTING, None) or NO_WORKERS_SECONDS
+        )
         self._phase: Phase = "map"
         self.waiting = 1  # Tasks yet to begin. Until the job is planned, this holds one worker.
         self._placeholders: list[Future] = []
         self._numbers = itertools.count()
         self._counting = asyncio.Lock()
         self._counted_at = time.monotonic()
-        self._deserted_at: float | None = None
+        self._empty_since: float | None = None
 
     def expect(self, phase: Phase, tasks: int) -> None:
         self._phase, self.waiting, self._placeholders = phase, tasks, []
 
     async def wait_for_threads(self) -> int:
         while not (threads := await self._count("has no workers")):
-            await asyncio.sleep(ROLL_CALL_SECONDS / 10)
+            await asyncio.sleep(WORKER_POLL_SECONDS / 10)
         return threads
 
-    async def roll_call(self, slots: Slots) -> None:
+    async def poll_workers(self, slots: Slots) -> None:
         """Call this while waiting for a task, which Dask would let wait for a worker for ever."""
-        if time.monotonic() - self._counted_at > ROLL_CALL_SECONDS:
+        if time.monotonic() - self._counted_at > WORKER_POLL_SECONDS:
             self._counted_at = time.monotonic()
             threads = await self._count("has lost all its workers")
             slots.grow_to(min(threads, self._most_threads))
@@ -63,18 +65,20 @@ class Scaling:
         async with self._counting:
             threads = await offload_waiting(self._connection.count_threads)
             wanted = max(0, min(self.waiting, self._most_threads - threads))
-            await offload_waiting(partial(self._show, self._placeholders, self._phase, wanted))
+            await offload_waiting(
+                partial(self._set_placeholders, self._placeholders, self._phase, wanted)
+            )
         problem = f"the cluster at {self._connection.name} {complaint}"
         if threads:
-            self._deserted_at = None
-        elif self._deserted_at is None:
-            self._deserted_at = time.monotonic()
-            self._events.notice(f"{problem}; waiting up to {self._patience:g} s for one")
-        elif time.monotonic() - self._deserted_at > self._patience:
+            self._empty_since = None
+        elif self._empty_since is None:
+            self._empty_since = time.monotonic()
+            self._events.notice(f"{problem}; waiting up to {self._no_workers_seconds:g} s for one")
+        elif time.monotonic() - self._empty_since > self._no_workers_seconds:
             raise MachineError(f"{problem}. To wait longer, set Dask's {TIMEOUT_SETTING}.")
         return threads
 
-    def _show(self, placeholders: list[Future], phase: Phase, wanted: int) -> None:
+    def _set_placeholders(self, placeholders: list[Future], phase: Phase, wanted: int) -> None:
         # Dask forgets a task when its future is dropped, and may fail one that has waited long.
         placeholders[:] = [each for each in placeholders if not each.done()][:wanted]
         prefix = key_prefix(self._job_id, phase)

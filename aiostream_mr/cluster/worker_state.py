@@ -1,4 +1,4 @@
-"""One job's presence on one Dask worker: its context, its running attempts and its runs."""
+"""One job's state on one Dask worker: its context, its running attempts and its runs."""
 
 import asyncio
 import os
@@ -16,7 +16,14 @@ from distributed.comm import Comm
 from aiostream_mr import machine
 from aiostream_mr.blocks import MIB
 from aiostream_mr.cluster import shipping, transfer
-from aiostream_mr.cluster.messages import TOPIC, MapOutputLost, MapOutputRef, Order, Outcome, Setup
+from aiostream_mr.cluster.messages import (
+    TOPIC,
+    AttemptRequest,
+    MapOutputLost,
+    MapOutputRef,
+    Outcome,
+    Setup,
+)
 from aiostream_mr.engine.capacity import Capacity
 from aiostream_mr.engine.context import open_context
 from aiostream_mr.engine.event_sink import EventSink
@@ -63,7 +70,7 @@ class WorkerState:
         self.problem: JobError | None = None  # Why no task can run here.
         self.map_outputs: dict[int, Runs] = {}
         self._unclaimed: dict[str, list[Run]] = {}
-        self._orders: dict[str, tuple[Order, asyncio.Task[TaskResult]]] = {}
+        self._requests: dict[str, tuple[AttemptRequest, asyncio.Task[TaskResult]]] = {}
         self._stderr: defaultdict[tuple[Task, int | None], bytes] = defaultdict(bytes)
         self._helpers: set[asyncio.Task[None]] = set()
         self._room_to_send = asyncio.Semaphore(worker.state.nthreads)
@@ -82,7 +89,7 @@ class WorkerState:
             with files.errors():
                 job = replace(setup.job, tmp_dir=tmp_dir)
                 job = await offload(lambda: shipping.unpack(job, setup.shipped, files.new_path()))
-            capacity, events = Capacity(budget, Cores(budget.workers)), EventSink(self._hear)
+            capacity, events = Capacity(budget, Cores(budget.workers)), EventSink(self._keep_stderr)
             self.context = await enter(
                 open_context(
                     job, setup.job_id, capacity, events, protocol_for, self._output, suffix
@@ -104,18 +111,19 @@ class WorkerState:
 
     async def close(self) -> None:
         self.problem = MachineError("the job has ended")
-        for task in [*self._helpers, *(task for _, task in self._orders.values())]:
+        for task in [*self._helpers, *(task for _, task in self._requests.values())]:
             await wind_up(task)
         await self._cleanup.aclose()
 
-    async def perform(self, order: Order) -> Outcome:
+    async def perform(self, request: AttemptRequest) -> Outcome:
         if self.problem:
             raise self.problem
-        self._orders[order.key] = _, task = order, asyncio.create_task(self._perform(order))
+        task = asyncio.create_task(self._perform(request))
+        self._requests[request.key] = request, task
         try:
             await finish(task, task.cancel)
         finally:
-            self._orders.pop(order.key, None)
+            self._requests.pop(request.key, None)
         name, value = str(self._worker.name), self._value_of(task)
         if isinstance(value, JobError):
             value.worker = name
@@ -124,7 +132,7 @@ class WorkerState:
         await asyncio.sleep(0)  # Its last stderr may be on the way.
         store = self.context.store
         spills = store.spill_count, store.spilled_bytes, store.merge_count
-        return Outcome(name, self._worker.address, value, self._take_stderr(order), spills)
+        return Outcome(name, self._worker.address, value, self._take_stderr(request), spills)
 
     def _value_of(self, task: asyncio.Task[TaskResult]) -> TaskResult | JobError | MapOutputRef:
         try:
@@ -138,12 +146,12 @@ class WorkerState:
         self._unclaimed[result.name] = result.runs
         return result._replace(runs=[])
 
-    async def _perform(self, order: Order) -> TaskResult:
-        context, spec, fetched, stop = self.context, order.spec, list[Run](), threading.Event()
+    async def _perform(self, request: AttemptRequest) -> TaskResult:
+        context, spec, fetched, stop = self.context, request.spec, list[Run](), threading.Event()
         try:
             if spec.task.phase == "reduce":
                 with context.scratch.errors():
-                    gather = partial(self._gather_slices, order, fetched, stop)
+                    gather = partial(self._gather_slices, request, fetched, stop)
                     spec = spec._replace(
                         source=await offload_waiting(gather, stop.set), memory_shares=1
                     )
@@ -152,15 +160,15 @@ class WorkerState:
             await offload(partial(context.store.discard, *fetched))
 
     def _gather_slices(
-        self, order: Order, fetched: list[Run], stop: threading.Event
+        self, request: AttemptRequest, fetched: list[Run], stop: threading.Event
     ) -> list[Slice]:
-        slices, refs, keys = list[Slice](), order.map_outputs, order.spec.keys
+        slices, refs, keys = list[Slice](), request.map_outputs, request.spec.keys
         receiver = transfer.Receiver(self._worker, self.context.store, stop)
-        first = order.spec.task.number % max(1, len(refs))  # This spreads the load.
+        first = request.spec.task.number % max(1, len(refs))  # This spreads the load.
         for ref in [*refs[first:], *refs[:first]]:
             if ref.address == self._worker.address and ref.number in self.map_outputs:
                 slices += self.map_outputs[ref.number].between(*keys)
-            elif run := receiver.fetch(order.job_id, ref, keys):
+            elif run := receiver.fetch(request.job_id, ref, keys):
                 fetched.append(run)
         return [*slices, *map(Slice.of, fetched)]
 
@@ -188,24 +196,26 @@ class WorkerState:
         with suppress(KeyError, OSError, JobError, asyncio.CancelledError):
             sending.result()
 
-    def _hear(self, event: Event) -> None:
+    def _keep_stderr(self, event: Event) -> None:
         if isinstance(event, TaskStderr):
             self._stderr[event.task, event.attempt] += event.text.encode()
 
-    def _take_stderr(self, order: Order) -> bytes:
-        return self._stderr.pop((order.spec.task, order.spec.attempt), b"")
+    def _take_stderr(self, request: AttemptRequest) -> bytes:
+        return self._stderr.pop((request.spec.task, request.spec.attempt), b"")
 
     async def _tick(self) -> None:
         while True:
             await asyncio.sleep(TICK_SECONDS)
             running = {(each.task, each.number): each for each in self.context.progress.running}
-            for key, (order, task) in self._orders.items():
+            for key, (request, task) in self._requests.items():
                 # Dask does not cancel a task. It only notes that nobody wants the result.
                 state = self._worker.state.tasks.get(key)
                 if (state is None or state.state == "cancelled") and not task.cancelling():
                     task.cancel()
-                if attempt := running.get((order.spec.task, order.spec.attempt or 0)):
+                if attempt := running.get((request.spec.task, request.spec.attempt or 0)):
                     counters = [(*name, str(value)) for name, value in attempt.counters.items()]
-                    news = attempt.bytes_in, attempt.supervision.status, counters
+                    progress = attempt.bytes_in, attempt.supervision.status, counters
                     name = str(self._worker.name)
-                    self._worker.log_event(TOPIC, [key, name, *news, self._take_stderr(order)])
+                    self._worker.log_event(
+                        TOPIC, [key, name, *progress, self._take_stderr(request)]
+                    )

@@ -17,7 +17,7 @@ REDUCER = "sleep 1; touch reduced; until [ -e counted ]; do sleep 0.05; done; ca
 
 @pytest.fixture
 async def cluster(monkeypatch):
-    monkeypatch.setattr("aiostream_mr.cluster.scaling.ROLL_CALL_SECONDS", 0.1)
+    monkeypatch.setattr("aiostream_mr.cluster.scaling.WORKER_POLL_SECONDS", 0.1)
     quiet = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
     loopback = {"host": "127.0.0.1", "protocol": "tcp://", "processes": False}
     async with LocalCluster(
