@@ -8,9 +8,7 @@ from collections.abc import Callable
 from enum import IntEnum
 from typing import NamedTuple
 
-from aiostream_mr.blocks import (
-    Blocks,
-)
+from aiostream_mr.blocks import Blocks
 
 
 class Writable(IntEnum):

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from aiostream_mr.hadoop import classes
 from aiostream_mr.hadoop.settings import JAVA
-from aiostream_mr.hadoop.shipping import Cache
+from aiostream_mr.hadoop.shipping import DistributedCache
 
 SUFFIXES = (".jar", ".zip", ".class")
 _ROLES = ("mapper", "combiner", "reducer", "partitioner", "inputformat", "outputformat")
@@ -28,7 +28,7 @@ def expanded(text: str, folder: str) -> Iterator[str]:
 class ClassLookup:
     """Tells built-in classes from those that need a JVM, and keeps the names of the latter."""
 
-    def __init__(self, cache: Cache, libjars: list[str], folder: str) -> None:
+    def __init__(self, cache: DistributedCache, libjars: list[str], folder: str) -> None:
         shipped = (file.source for file in cache.files if file.name.endswith(SUFFIXES))
         self._paths = [*libjars, *shipped]
         self._variable, self._folder = os.environ.get("HADOOP_CLASSPATH", ""), folder

@@ -14,6 +14,10 @@ def _family(packages: str, names: str, **aliases: str) -> dict[str, str]:
     return {prefix + name: meanings[name] for name in meanings for prefix in prefixes}
 
 
+def _mongo_class(name: str) -> dict[str, str]:
+    return {package + name: name for package in ("", MONGO, f"{MONGO}mapred.")}
+
+
 _CLASSES = {
     "mapper": {
         **_family(
@@ -47,20 +51,21 @@ _CLASSES = {
             "SequenceFileInputFormat SequenceFileAsTextInputFormat AutoInputFormat",
             StreamInputFormat="KeyValueTextInputFormat",
         ),
-        **{package + BSON_FORMAT: BSON_FORMAT for package in ("", MONGO, f"{MONGO}mapred.")},
+        **_mongo_class(BSON_FORMAT),
     },
     "inputreader": _family("streaming streaming.mapreduce", "StreamXmlRecordReader"),
-    "outputformat": _family(
-        "mapred mapred.lib mapreduce.lib.output",
-        "TextOutputFormat SequenceFileOutputFormat NullOutputFormat MultipleTextOutputFormat",
-    ),
+    "outputformat": {
+        **_family(
+            "mapred mapred.lib mapreduce.lib.output",
+            "TextOutputFormat SequenceFileOutputFormat NullOutputFormat MultipleTextOutputFormat",
+        ),
+        **_mongo_class(MONGO_FORMAT),
+    },
     "codec": _family(
         "io.compress",
         "DefaultCodec DeflateCodec GzipCodec BZip2Codec SnappyCodec Lz4Codec ZStandardCodec",
     ),
 }
-for _package in ("", MONGO, f"{MONGO}mapred."):
-    _CLASSES["outputformat"][_package + MONGO_FORMAT] = MONGO_FORMAT
 _WORKAROUNDS = {
     "mapper": "Any command can be the mapper.",
     "reducer": "Any command can be the reducer.",

@@ -18,12 +18,14 @@ from aiostream_mr.urls import bare, is_remote
 Kind: TypeAlias = Literal["input", "output", "file", "cache"]
 Locate: TypeAlias = Callable[[str, Kind], str]
 
+URI_START = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*):(?://([^/]*)|(?=/))")  # Scheme, and any host.
+
 
 def local_path(text: str, kind: Kind) -> str:
     """Return the local path, perhaps relative, that a path or URI means."""
     if not text:
         raise SettingsError(f"the {kind} path is empty")
-    uri = re.match(r"([A-Za-z][A-Za-z0-9+.-]*):(?://([^/]*)|(?=/))", text)
+    uri = URI_START.match(text)
     if uri is None:
         return text
     if uri[1].lower() != "file" or uri[2] not in (None, "", "localhost"):

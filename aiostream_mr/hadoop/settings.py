@@ -10,6 +10,7 @@ from aiostream_mr.job import Program
 from aiostream_mr.storage.files import InputFile
 
 JAVA = "Java"  # In place of a built-in class's name, for the one in `Settings.java_classes`.
+EXPLICIT = "Explicit"  # In place of a partitioner's, when the program numbers each key itself.
 
 
 class Builtin(NamedTuple):

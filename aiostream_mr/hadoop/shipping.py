@@ -15,7 +15,7 @@ from aiostream_mr.urls import bare, is_remote, links
 _JOB_JAR_FOLDERS = {".jar": "lib", ".zip": "lib", ".class": "classes"}
 
 
-class Cache(NamedTuple):
+class DistributedCache(NamedTuple):
     files: list[Shipped]
     packaged: list[Shipped]  # Those given by `-file`, which a command may name by their source.
 
@@ -26,7 +26,7 @@ def libjars_of(options: Options, properties: Properties, folder: str, locate: Lo
     for text in ",".join([*options.all("libjars"), properties.get("tmpjars") or ""]).split(","):
         try:
             path = locate(text.strip(), "file")
-        except SettingsError:
+        except SettingsError:  # Only a job that runs Java may be refused for it.
             paths += filter(None, [text.strip()])
             continue
         if is_remote(path):
@@ -37,7 +37,9 @@ def libjars_of(options: Options, properties: Properties, folder: str, locate: Lo
     return paths
 
 
-def cache_for(options: Options, properties: Properties, folder: str, locate: Locate) -> Cache:
+def cache_for(
+    options: Options, properties: Properties, folder: str, locate: Locate
+) -> DistributedCache:
     def shipped(path: str, link: str = "", unpack: bool = False) -> list[Shipped]:
         if is_remote(path):
             pattern, root = rooted(path, folder)
@@ -71,4 +73,4 @@ def cache_for(options: Options, properties: Properties, folder: str, locate: Loc
         cached = [*options.all(cache_option), properties.get(f"mapreduce.job.cache.{plural}") or ""]
         files += listed(on_client, "file", plural == "archives")
         files += listed(cached, "cache", plural == "archives")
-    return Cache(files, packaged)
+    return DistributedCache(files, packaged)

@@ -13,6 +13,7 @@ from aiostream_mr.events import PHASES, Phase
 from aiostream_mr.hadoop import classes
 from aiostream_mr.hadoop.advice import warnings_about
 from aiostream_mr.hadoop.class_path import ClassLookup
+from aiostream_mr.hadoop.commands import Commands
 from aiostream_mr.hadoop.mongo import is_mongo_format, with_collection
 from aiostream_mr.hadoop.options import Options
 from aiostream_mr.hadoop.paths import Locate, find_input_files, keeping_urls, local_path
@@ -27,7 +28,6 @@ from aiostream_mr.hadoop.property_names import (
 from aiostream_mr.hadoop.settings import JAVA, Builtin, Settings, Step
 from aiostream_mr.hadoop.shipping import cache_for, libjars_of
 from aiostream_mr.hadoop.streaming.protocol import HadoopProtocol
-from aiostream_mr.hadoop.words import Commands
 from aiostream_mr.job import MAX_REDUCERS, Job, Program, require_count
 from aiostream_mr.storage.globs import split_at_commas
 from aiostream_mr.urls import bare, is_remote, redacted

@@ -68,7 +68,7 @@ class Scratch:
         self,
         parent: str | None,
         watchdog: Watchdog,
-        notice: Callable[[str], object] = len,
+        notice: Callable[[str], object] = lambda _: None,
         suffix: str = "",
     ) -> None:
         self._parent, self._name, self.watchdog = parent, watchdog.name + suffix, watchdog

@@ -23,10 +23,9 @@ class _Turns:
         self.pass_on()
 
     def join(self, place: int) -> None:
-        self._own, self._next = (
-            self._pipes[place][0],
-            self._pipes[(place + 1) % len(self._pipes)][1],
-        )
+        """Close the other write ends, so that a dead process shows as the end of a pipe."""
+        self._own = self._pipes[place][0]
+        self._next = self._pipes[(place + 1) % len(self._pipes)][1]
         for _, end in self._pipes:
             if end != self._next:
                 os.close(end)
@@ -75,5 +74,6 @@ def main(processes: str) -> None:
         sys.stdout.buffer.write(frame)
         sys.stdout.buffer.flush()
         writing.pass_on()
-    for _ in range(count - 1 if place == 0 else 0):
-        os.wait()
+    if place == 0:
+        for _ in range(count - 1):
+            os.wait()

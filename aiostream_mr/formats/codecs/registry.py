@@ -185,7 +185,7 @@ def _lz4_frame_decoder() -> tuple[Decoder, type[Exception]]:
 def _snappy_frames_decoder() -> tuple[Decoder, type[Exception]]:
     from cramjam import DecompressionError
 
-    from aiostream_mr.formats.codecs.frames import SnappyChunks
+    from aiostream_mr.formats.codecs.snappy_frames import SnappyChunks
 
     return SnappyChunks(), DecompressionError
 

@@ -48,15 +48,15 @@ class Call(Turn):
         self,
         jvms: Jvms,
         classes: Mapping[str, str],
-        orders: Mapping[str, str],
+        parameters: Mapping[str, str],
         supervision: Supervision,
     ) -> None:
-        """classes are by role. The first is the one that a failure is laid to."""
+        """classes are by role. A failure is reported under the first role."""
         env = supervision.env
         conf = {
             **jvms.conf,
             **{name.replace("_", "."): env[name] for name in _TASK_VARIABLES if name in env},
-            **{f"aiomr.{name}": value for name, value in {**classes, **orders}.items()},
+            **{f"aiomr.{name}": value for name, value in {**classes, **parameters}.items()},
         }
         items = (os.fsencode(text) for pair in conf.items() for text in pair)
         request = b"".join(len(item).to_bytes(4) + item for item in items)

@@ -30,7 +30,7 @@ def java_options(properties: Properties, phase: Phase) -> list[str]:
 
 
 def launcher(label: str, java: str, options: Sequence[str], env: Mapping[str, str]) -> list[str]:
-    """Return the command up to its class path. Only JVMs of the same label serve for each other."""
+    """Return the command up to its class path. A JVM is reused only under the same label."""
     given = " ".join([*options, *(env.get(name, "") for name in _OPTION_VARIABLES)]).split()
     has_collector = any(word.startswith("-XX:+Use") and word.endswith("GC") for word in given)
     # There is a JVM for each core, so a collector's own threads would only compete.

@@ -14,7 +14,7 @@ from aiostream_mr.flow.flow import Flow
 from aiostream_mr.flow.steps import offload
 from aiostream_mr.formats.pairs import TEXTS, Pairs, Types, Writable
 from aiostream_mr.formats.text_pairs import KEYS_ONLY
-from aiostream_mr.hadoop.java import splits, surroundings
+from aiostream_mr.hadoop.java import environment, splits
 from aiostream_mr.hadoop.java.call import Jvms
 from aiostream_mr.hadoop.java.compiling import compiled_bridge
 from aiostream_mr.hadoop.java.installation import find_java, hadoop_class_path
@@ -29,7 +29,7 @@ from aiostream_mr.hadoop.java.writables import (
     output_classes,
     standard_types,
 )
-from aiostream_mr.hadoop.settings import JAVA, Builtin, Settings
+from aiostream_mr.hadoop.settings import EXPLICIT, JAVA, Builtin, Settings
 from aiostream_mr.hadoop.streaming.framework_counters import counted
 from aiostream_mr.hadoop.streaming.numbered import NumberedProtocol
 from aiostream_mr.hadoop.streaming.protocol import Step
@@ -56,7 +56,7 @@ class JavaProtocol(NumberedProtocol):
         self.prepare = self._prepare
         if settings.partitioner == JAVA:  # With one reducer, Hadoop never calls it.
             is_called = settings.reducers > 1
-            settings = settings._replace(partitioner="Explicit" if is_called else "HashPartitioner")
+            settings = settings._replace(partitioner=EXPLICIT if is_called else "HashPartitioner")
         if settings.input_format == JAVA and job.skip_bad_files:
             raise SettingsError(f"--skip-bad-files cannot judge for {self._names['inputformat']}")
         super().__init__(settings, job, workspace)
@@ -85,7 +85,7 @@ class JavaProtocol(NumberedProtocol):
             self._jvms[phase] = jvms._replace(conf={**jvms.conf, **types})
 
     def _connect_steps(self) -> None:
-        """That must wait until a JVM has told the classes' types."""
+        """Do nothing yet: `_prepare` connects them, once a JVM has told the classes' types."""
 
     def _new_jvms(self, phase: Phase, bridge: str, scratch: str) -> Jvms:
         properties, workspace, env = self._properties, self._workspace, self._settings.phase_env
@@ -96,20 +96,20 @@ class JavaProtocol(NumberedProtocol):
             *launcher(label, self._java, options, {**workspace.env, **env[phase]}),
             *("-cp", os.pathsep.join([bridge, *self._hadoop]), "aiomr.Bridge"),
             *self._libjars,
-            *surroundings.shipped_classes(self._job, workspace.folder),
+            *environment.shipped_classes(self._job, workspace.folder),
         )
-        conf = surroundings.job_conf(self._job, properties, workspace.folder)
+        conf = environment.job_conf(self._job, properties, workspace.folder)
         libraries = workspace.folder if workspace.shipped else None
         are_reused = properties.int("mapreduce.job.jvm.numtasks", -1) != 1
         return Jvms(self._pool, argv, conf, libraries, are_reused)
 
-    def _class(self, role: str) -> Mapping[str, str]:
+    def _class_for(self, role: str) -> Mapping[str, str]:
         return {role: self._names[role]} if role in self._names else {}
 
     def _step(self, role: str, given: Types, types: Types) -> JavaStep:
-        orders = {**declared("in", names_of(given)), **declared("out", names_of(types))}
+        parameters = {**declared("in", names_of(given)), **declared("out", names_of(types))}
         lazy = str(self._settings.lazy_output).lower()
-        return JavaStep(self._jvms, self._class(role), {**orders, "lazy": lazy}, types)
+        return JavaStep(self._jvms, self._class_for(role), {**parameters, "lazy": lazy}, types)
 
     def _new_step(self, program: Builtin | Program, role: str, types: Types) -> Step:
         if program != Builtin(JAVA):
@@ -121,13 +121,13 @@ class JavaProtocol(NumberedProtocol):
             to_command = not isinstance(settings.reducer, Builtin | None)
             names = output_classes(self._properties, self._survey.emitted[role], True, to_command)
             step = self._step(role, types, standard_types(names, owner))
-            return step.joined(self._class("partitioner")) if self._numbers_keys else step
+            return step.joined(self._class_for("partitioner")) if self._numbers_keys else step
         if settings.output_format not in (JAVA, "TextOutputFormat", "NullOutputFormat"):
             return self._step(role, types, standard_types(self._output_classes(), owner))
         # These formats take any type, and Hadoop's users seldom name it.
         separator = self._properties.get("mapreduce.output.textoutputformat.separator") or "\t"
         step = self._step(role, types, KEYS_ONLY)
-        return step.joined(self._class("outputformat"), separator=separator)
+        return step.joined(self._class_for("outputformat"), separator=separator)
 
     def _output_classes(self) -> list[str]:
         role = "reducer" if self._settings.reducers else "mapper"
@@ -154,8 +154,8 @@ class JavaProtocol(NumberedProtocol):
         types = self._input_types()
         # As in Hadoop, a command that reads text gets the string of any other type.
         exact = zip(ITEMS, self._survey.emitted["inputformat"], strict=True)
-        orders = {f"out.{item}": name for item, name in exact if name in STANDARD}
-        self._reading = JavaStep(self._jvms, self._class("inputformat"), orders, types)
+        parameters = {f"out.{item}": name for item, name in exact if name in STANDARD}
+        self._reading = JavaStep(self._jvms, self._class_for("inputformat"), parameters, types)
         return [*splits.planned(self._survey.splits, self._job)]
 
     def _runs_java(self, phase: Phase) -> bool:
@@ -172,7 +172,7 @@ class JavaProtocol(NumberedProtocol):
             sorted(self._names.items()),
             java_options(self._properties, phase),
             sorted(self._properties.under("mapreduce.output.").items()),
-            list(surroundings.versions([self._java, *self._hadoop, *self._libjars])),
+            list(environment.file_stamps([self._java, *self._hadoop, *self._libjars])),
         )
         return Recipe([*recipe.programs, program], (recipe.settings, facts))
 
@@ -206,7 +206,7 @@ class JavaProtocol(NumberedProtocol):
             env = attempt.supervision.env
             attempt.supervision.env = {name: env[name] for name in env if "map_input_" not in name}
         packed = self._survey.splits[attempt.spec.place[0]].packed
-        return step.joined(self._class("inputformat"), split=packed)(attempt, None)
+        return step.joined(self._class_for("inputformat"), split=packed)(attempt, None)
 
     def reduce(self, attempt: Attempt, records: Flow[Blocks]) -> Flow[Blocks]:
         wanted = Command("reducer", "", self._jvms["reduce"].argv)

@@ -16,16 +16,18 @@ from aiostream_mr.hadoop.pipes.messages_kernel import drop_partitions
 class JavaStep(NamedTuple):
     jvms: Mapping[str, Jvms]  # By phase.
     classes: Mapping[str, str]  # By role.
-    orders: Mapping[str, str]
+    parameters: Mapping[str, str]
     types: Types  # Of its output.
 
-    def joined(self, classes: Mapping[str, str], **orders: str) -> "JavaStep":
-        return self._replace(classes={**self.classes, **classes}, orders={**self.orders, **orders})
+    def joined(self, classes: Mapping[str, str], **parameters: str) -> "JavaStep":
+        return self._replace(
+            classes={**self.classes, **classes}, parameters={**self.parameters, **parameters}
+        )
 
     def __call__(self, attempt: Attempt, pairs: Flow[Pairs] | None) -> Flow[Pairs]:
         """An input format is given no pairs."""
-        jvms, orders = self.jvms[attempt.task.phase], {"call": "run", **self.orders}
-        call = Call(jvms, self.classes, orders, attempt.supervision)
+        jvms, parameters = self.jvms[attempt.task.phase], {"call": "run", **self.parameters}
+        call = Call(jvms, self.classes, parameters, attempt.supervision)
         output = call.output_for(pairs.through(lambda given: given.blocks) if pairs else None)
         return output.through(self._whole_pairs)
 
@@ -42,8 +44,8 @@ def _measured_without_numbers(pairs: Pairs) -> Pairs:
         for block in pairs.blocks:
             # A copy, since a stage frees a long block that it has used up.
             for plain in converted(iter([memoryview(bytes(block))]), drop_partitions):
-                more, larger = serialized_bytes(plain, pairs.types)
-                count, size = count + more, size + larger
+                block_count, block_size = serialized_bytes(plain, pairs.types)
+                count, size = count + block_count, size + block_size
             yield block
 
     return Pairs(blocks(), pairs.types, lambda: (count, size))

@@ -41,8 +41,8 @@ class Survey(NamedTuple):
 
 
 async def survey(jvms: Jvms, names: Mapping[str, str], supervision: Supervision) -> Survey:
-    async def ask(roles: Mapping[str, str], orders: Mapping[str, str]) -> list[list[str]]:
-        call = Call(jvms, roles, orders, supervision)
+    async def ask(roles: Mapping[str, str], parameters: Mapping[str, str]) -> list[list[str]]:
+        call = Call(jvms, roles, parameters, supervision)
         try:
             await call.output_for(None).into(Sink())
         except ProgramError as error:
@@ -71,6 +71,8 @@ async def survey(jvms: Jvms, names: Mapping[str, str], supervision: Supervision)
         unused = f"file:/{os.urandom(16).hex()}"
         if facts := await ask(formats, {"call": "plan", "unused": unused}):
             emitted["inputformat"], *rows = facts
-            splits = [JavaSplit(a, path, int(start), int(size)) for a, path, start, size in rows]
+            splits = [
+                JavaSplit(packed, path, int(start), int(size)) for packed, path, start, size in rows
+            ]
     # Hadoop numbers the largest first.
     return Survey(emitted, sorted(splits, key=lambda split: -split.length))

@@ -7,7 +7,7 @@ from aiostream_mr.blocks import MIB
 from aiostream_mr.engine.capacity import DESCRIPTORS_PER_TASK, SPARE_DESCRIPTORS
 from aiostream_mr.engine.task import Attempt
 
-PER_WORKER, MOST = 32, 1024
+MAX_PER_WORKER, MAX_ATTEMPTS = 32, 1024
 # What a sorter may have touched: this, and so many bytes for each that it was given.
 SORTER_BYTES, SORTER_GROWTH = 8 * MIB, 4
 BUFFER_BYTES = 2 * MIB
@@ -18,7 +18,7 @@ class Lingering:
 
     def __init__(self, workers: int) -> None:
         tasks = (machine.descriptor_room() - SPARE_DESCRIPTORS) // DESCRIPTORS_PER_TASK
-        self.limit = max(0, min(PER_WORKER * workers, MOST, tasks - workers))
+        self.limit = max(0, min(MAX_PER_WORKER * workers, MAX_ATTEMPTS, tasks - workers))
         self._attempts: set[Attempt] = set()
 
     def admit(self, attempt: Attempt, until: ExitStack) -> None:

@@ -15,7 +15,7 @@ from aiostream_mr.flow.steps import task_group
 from aiostream_mr.hadoop.pipes.downlink import message
 
 AUTHENTICATION_REQ, AUTHENTICATION_RESP = 10, 57
-MOST_CALLERS = 32
+MAX_CALLERS = 32
 PORT_VARIABLES = (
     "mapreduce.pipes.command.port",
     "mapreduce_pipes_command_port",
@@ -68,7 +68,7 @@ class Listener:
                 with suppress(BlockingIOError, ConnectionError):
                     caller = self._port.accept()[0]
                     challenges = [each for each in challenges if not each.done()]
-                    if len(challenges) >= MOST_CALLERS:
+                    if len(challenges) >= MAX_CALLERS:
                         challenges.pop(0).cancel()
                     challenges.append(group.create_task(self._challenge(caller)))
                     challenges[-1].add_done_callback(partial(_hang_up, caller))

@@ -17,7 +17,7 @@ from aiostream_mr.hadoop.pipes.lingering import Lingering
 from aiostream_mr.hadoop.pipes.names import JAVA_READER, JAVA_WRITER, job_conf, task_conf
 from aiostream_mr.hadoop.pipes.session import run_binary
 from aiostream_mr.hadoop.pipes.uplink import WIDTHS, Shape, Uplink
-from aiostream_mr.hadoop.settings import Builtin, Settings
+from aiostream_mr.hadoop.settings import EXPLICIT, Builtin, Settings
 from aiostream_mr.hadoop.streaming.numbered import NumberedProtocol
 from aiostream_mr.input.pieces import Split
 from aiostream_mr.job import Job
@@ -69,7 +69,7 @@ class PipesProtocol(NumberedProtocol):
             and settings.reducers > 1
             and settings.partitioner == "HashPartitioner"
         ):
-            settings = settings._replace(partitioner="Explicit")
+            settings = settings._replace(partitioner=EXPLICIT)
         super().__init__(settings, job, workspace)
 
     def _new_program(self, command: Command, phase: Phase) -> Binary:

@@ -7,13 +7,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from aiostream_mr.errors import SettingsError
-from aiostream_mr.hadoop.paths import is_glob
+from aiostream_mr.hadoop.paths import URI_START, is_glob
 from aiostream_mr.hadoop.properties import user_name
 from aiostream_mr.storage.globs import HADOOP, brace_choices, glob_expression
 
 MISSING = "No such file or directory"
 _ESCAPE = re.compile(r"(?s)\\(.)")
-_URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*):(?://[^/]*|(?=/))")
 
 
 class PathError(SettingsError):
@@ -26,7 +25,7 @@ class PathError(SettingsError):
 
 
 def scheme_of(text: str) -> str | None:
-    return uri[1].lower() if (uri := _URI.match(text)) else None
+    return uri[1].lower() if (uri := URI_START.match(text)) else None
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -102,11 +101,12 @@ class Namespace:
         """Take text literally. With `local`, it is on the local disk unless it says otherwise."""
         if not text:
             raise SettingsError("Can not create a Path from an empty string")
-        uri = _URI.match(text)
+        uri = URI_START.match(text)
         prefix, path = (uri[0], text[uri.end() :] or "/") if uri else ("", text)
         scheme = scheme_of(text) or ("file" if local else self.default_scheme)
         path = os.path.normpath(re.sub("^/+", "/", path))
-        if not uri and _URI.match(f"{path}/"):  # A folder named `file:` must not become a scheme.
+        # A folder named `file:` must not become a scheme.
+        if not uri and URI_START.match(f"{path}/"):
             path = f"./{path}"
         if scheme == "file":
             if not re.fullmatch("(?i)(file:(//(localhost)?)?)?", prefix):
@@ -152,7 +152,7 @@ class Namespace:
 
     def _matches(self, pattern: str, local: bool) -> Iterator[Item]:
         whole = self.item(pattern, local)
-        uri = _URI.match(whole.shown)
+        uri = URI_START.match(whole.shown)
         prefix = uri[0] if uri else ""
         parts = whole.shown[len(prefix) :].split("/")
         plain = next((n for n, part in enumerate(parts) if is_glob(part)), len(parts))

@@ -33,8 +33,8 @@ def counted(
             if pairs.tally:
                 count, size = pairs.tally()
             else:
-                more, larger = serialized_bytes(block, pairs.types)
-                count, size = count + more, size + larger
+                block_count, block_size = serialized_bytes(block, pairs.types)
+                count, size = count + block_count, size + block_size
             attempt.own_counters[GROUP, name] = count
             if size_name:
                 attempt.own_counters[GROUP, size_name] = size

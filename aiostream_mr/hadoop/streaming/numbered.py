@@ -4,15 +4,16 @@ from aiostream_mr.blocks import Blocks, converted
 from aiostream_mr.engine.task import Attempt
 from aiostream_mr.flow.flow import Flow
 from aiostream_mr.hadoop.pipes.messages_kernel import PARTITION_BYTES, drop_partitions
+from aiostream_mr.hadoop.settings import EXPLICIT
 from aiostream_mr.hadoop.streaming.protocol import HadoopProtocol
 
 
 class NumberedProtocol(HadoopProtocol):
-    """With the "Explicit" partitioner, a shuffled key comes behind its partition's number."""
+    """With the EXPLICIT partitioner, a shuffled key comes behind its partition's number."""
 
     @property
     def _numbers_keys(self) -> bool:
-        return self._settings.partitioner == "Explicit"
+        return self._settings.partitioner == EXPLICIT
 
     def key_of(self, record: bytes) -> bytes:
         if self._numbers_keys:

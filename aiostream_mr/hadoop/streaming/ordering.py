@@ -5,20 +5,21 @@ from collections.abc import Iterator, Sequence
 from aiostream_mr.errors import SettingsError
 from aiostream_mr.formats.pairs import Types, Writable
 from aiostream_mr.hadoop.key_specs import KeySpec, parse_specs
+from aiostream_mr.hadoop.settings import EXPLICIT
 from aiostream_mr.hadoop.streaming import pair_keys_kernel as kernel
 from aiostream_mr.shuffle.order.ordering import Encoder, Ordering, Place
 
 PARTITIONERS = {
     "HashPartitioner": kernel.BY_KEY,
     "KeyFieldBasedPartitioner": kernel.BY_FIELDS,
-    "Explicit": kernel.EXPLICIT,
+    EXPLICIT: kernel.EXPLICIT,
 }
 
 
 class PairOrdering(Ordering):
     """By partition, then by the comparator's specs, the whole key, and the value's bytes.
 
-    `comparator_options` is None without KeyFieldBasedComparator. With the "Explicit" partitioner
+    `comparator_options` is None without KeyFieldBasedComparator. With the EXPLICIT partitioner
     each key comes behind its 32-bit big-endian partition number, which stays in the record.
     """
 

@@ -13,6 +13,7 @@ from aiostream_mr.formats.pairs import Pairs, Types, Writable
 from aiostream_mr.formats.text_pairs import to_lines, to_text_file
 from aiostream_mr.hadoop.builtin.stages import builtin_stage
 from aiostream_mr.hadoop.classes import BSON_FORMAT, MONGO_FORMAT
+from aiostream_mr.hadoop.property_names import COMPRESS
 from aiostream_mr.hadoop.settings import Builtin, Settings
 from aiostream_mr.hadoop.streaming import job_input
 from aiostream_mr.hadoop.streaming.framework_counters import (
@@ -246,8 +247,9 @@ class HadoopProtocol(RecordProtocol):
             yield from _dropped(records)
         elif not self._settings.lazy_output:
             yield from self._encoded(records)
-        for first in records:  # A lazy part has no bytes at all unless it has a record.
-            yield from self._encoded(chain([first], records)) if first else [first]
+        else:  # A lazy part has no bytes at all, not even a header, unless it has a record.
+            for block in records:
+                yield from self._encoded(chain([block], records)) if block else [block]
 
     def _encoded(self, records: Blocks) -> Blocks:
         settings = self._settings
@@ -255,9 +257,7 @@ class HadoopProtocol(RecordProtocol):
         if settings.output_format == "SequenceFileOutputFormat":
             from aiostream_mr.formats.sequence.writer import write_pairs
 
-            kind = (
-                self._properties.get("mapreduce.output.fileoutputformat.compress.type") or ""
-            ).upper()
+            kind = (self._properties.get(f"{COMPRESS}.type") or "").upper()
             codec = None if kind == "NONE" else self._codec
             return write_pairs(pairs, codec, by_block=kind == "BLOCK")
         separator = self._properties.bytes("mapreduce.output.textoutputformat.separator") or b"\t"
@@ -270,4 +270,5 @@ def _blocks(pairs: Flow[Pairs]) -> Flow[Blocks]:
 
 
 def _dropped(blocks: Blocks) -> Blocks:
+    """Read every block, and pass on only NOTHING_YET, which the pump needs to see."""
     return (block for block in blocks if not block)

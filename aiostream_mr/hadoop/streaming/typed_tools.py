@@ -14,7 +14,7 @@ from aiostream_mr.input.pieces import Piece
 from aiostream_mr.input.raw import read_raw
 from aiostream_mr.output.stdout import stdout_errors
 from aiostream_mr.storage.files import STDIN, InputFile
-from aiostream_mr.storage.local import rename_new, sync_file, sync_folder
+from aiostream_mr.storage.local import rename_new, sync_file, sync_folder, write_all
 
 
 def dumptb(files: list[InputFile]) -> None:
@@ -23,8 +23,7 @@ def dumptb(files: list[InputFile]) -> None:
     for file in files:
         for block in to_typed_bytes(reader.read(Piece(file), stop)):
             with stdout_errors():
-                while block:
-                    block = block[os.write(1, block) :]
+                write_all(1, block)
 
 
 def loadtb(path: str) -> None:

@@ -43,12 +43,12 @@ class WebStore(Store):
         """Yield the name and query of each link into the folder. A subfolder's ends in `/`."""
 
         async def request() -> tuple[Any, list[str]]:
-            session, page = await self.fs.set_session(), _Page()
+            session, parser = await self.fs.set_session(), _LinkParser()
             async with session.get(self.fs.encode_url(key), **self.fs.kwargs) as response:
                 response.raise_for_status()
                 if "html" in response.headers.get("Content-Type", "html"):
-                    page.feed(await response.text(errors="replace"))
-                return response.url, page.links
+                    parser.feed(await response.text(errors="replace"))
+                return response.url, parser.links
 
         page, links = self.run(request)
         folder = page.raw_path.rpartition("/")[0] + "/"
@@ -91,7 +91,7 @@ def _encoding(stream: Any) -> str:
     return str(stream.r.headers.get("Content-Encoding", "")).lower().removeprefix("x-")
 
 
-class _Page(HTMLParser):
+class _LinkParser(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
         self.links: list[str] = []

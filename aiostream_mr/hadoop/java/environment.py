@@ -1,4 +1,4 @@
-"""What a job's classes find around them: their class path and their JobConf."""
+"""The class path and the JobConf that a job's classes are given."""
 
 import os
 from collections.abc import Iterator
@@ -45,8 +45,8 @@ def job_conf(job: Job, properties: Properties, folder: str) -> dict[str, str]:
     return conf
 
 
-def versions(class_path: list[str]) -> Iterator[tuple[object, ...]]:
-    """Yield what changes when a class does."""
+def file_stamps(class_path: list[str]) -> Iterator[tuple[object, ...]]:
+    """Yield the size and times of each jar and class, so that --resume sees a rebuild."""
     for entry in map(Path, class_path):
         for path in sorted(entry.rglob("*.class")) if entry.is_dir() else [entry]:
             if path.exists():

@@ -9,7 +9,7 @@ from aiostream_mr.errors import SettingsError
 from aiostream_mr.hadoop import classes
 from aiostream_mr.hadoop.class_path import ClassLookup
 from aiostream_mr.hadoop.settings import Builtin
-from aiostream_mr.hadoop.shipping import Cache
+from aiostream_mr.hadoop.shipping import DistributedCache
 from aiostream_mr.job import Program
 from aiostream_mr.process.shell.scripts import Finder, is_script
 
@@ -34,7 +34,7 @@ def split_words(command: str) -> list[Word]:
 class Commands(NamedTuple):
     """Reads commands for tasks that will have this cache, launch folder and PATH."""
 
-    cache: Cache
+    cache: DistributedCache
     folder: str
     path: str
     lookup: ClassLookup
