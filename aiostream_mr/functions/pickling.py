@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from functools import cache, partial
 from importlib.machinery import PathFinder
+from pathlib import PurePath
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeAlias
 
@@ -68,8 +69,11 @@ def _is_users(module: ModuleType | None) -> bool:
 
 
 def _is_users_file(file: str) -> bool:
-    is_installed = file.startswith(_STANDARD_LIBRARY) or re.search("/(site|dist)-packages/", file)
-    return file.endswith(".py") and not is_installed
+    return file.endswith(".py") and not _is_installed(file)
+
+
+def _is_installed(file: str) -> bool:
+    return file.startswith(_STANDARD_LIBRARY) or bool(re.search("/(site|dist)-packages/", file))
 
 
 def _module_of(value: object) -> ModuleType | None:
@@ -118,7 +122,7 @@ def _module_values(module: ModuleType, found: dict[str, dict[str, Any]]) -> dict
 
 
 def _plain_pickles(values: dict[str, Any]) -> Iterator[tuple[str, bytes]]:
-    """What is left out stays as importing makes it."""
+    """Skip a value that `pickle` refuses: the worker keeps the one that its import made."""
     for name, value in values.items():
         with suppress(Exception):
             pickled = pickle.dumps(value)
@@ -162,7 +166,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 class _Borrower(_Pickler):
-    """Apart, since `persistent_id` costs a call for every object."""
+    """A class of its own, since merely having `persistent_id` costs a call for every object."""
 
     def __init__(self, borrowed: Borrowed) -> None:
         super().__init__()
@@ -175,7 +179,8 @@ class _Borrower(_Pickler):
 class _Digester(_Borrower):
     """Leaves out what differs between runs: the order of sets, sharing of strings, and places.
 
-    It also notes the files that a worker would import.
+    It also lists the files in which kept work must look for what the callable reads: its source,
+    the modules that a worker would import, and the paths among its values.
     """
 
     def __init__(self, borrowed: Borrowed, files: set[str], open_sets: tuple[int, ...] = ()):
@@ -187,6 +192,7 @@ class _Digester(_Borrower):
         return self._hash.hexdigest()
 
     def persistent_id(self, value: Any) -> object:
+        self._list_if_path(value)
         if found := self._borrowed.get(id(value)):
             self._note(found)
             module = sys.modules.get(found[0])
@@ -195,6 +201,8 @@ class _Digester(_Borrower):
             type(value) is tuple and all(type(item) in (str, int, float) for item in value)
         ):
             self._note(value)
+            for item in value if type(value) is tuple else ():
+                self._list_if_path(item)
         elif type(value) in (set, frozenset):
             digest = partial(self._digest_apart, id(value))
             self._note(id(value) in self._open_sets or sorted(map(digest, value)))
@@ -227,10 +235,20 @@ class _Digester(_Borrower):
 
     def _digest_apart(self, owner: int, value: object) -> str:
         if type(value) in (str, bytes, int):
+            self._list_if_path(value)
             return repr(value)
         return _Digester(self._borrowed, self._files, (*self._open_sets, owner)).digest(value)
 
+    def _list_if_path(self, value: object) -> None:
+        """A path from the command line is in no source. One in the launch folder counts anyway."""
+        path = str(value) if isinstance(value, PurePath) else value
+        if type(path) is not str or not path.startswith(("/", "../")):
+            return
+        if os.path.exists(path) and not _is_installed(path):
+            self._files.add(path)
+
     def _code_facts(self, code: CodeType) -> object:
+        self._list_if_path(os.path.abspath(code.co_filename))
         for step in dis.get_instructions(code):
             if step.opname == "IMPORT_NAME":
                 self._files.update(_users_files(step.argval))

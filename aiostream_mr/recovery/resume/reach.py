@@ -12,6 +12,7 @@ from contextlib import suppress
 from aiostream_mr.blocks import MIB
 from aiostream_mr.job import Job, Program
 from aiostream_mr.recovery.resume.mentions import Mentions, mentions_in
+from aiostream_mr.recovery.resume.roles import words_for_settings
 from aiostream_mr.recovery.resume.tree import OURS, TooManyFiles, is_environment, is_within
 from aiostream_mr.references import is_function
 from aiostream_mr.workspace.folder import shipped_files
@@ -64,7 +65,7 @@ class Reach:
     ) -> None:
         self._launch, self._workspace = os.path.realpath(job.folder), workspace
         self._shipped, self._env, self._given = shipped_files(job), env, set(job.env)
-        self._outer = outer_folders(self._launch, env)
+        self._job, self._outer = job, outer_folders(self._launch, env)
         self._bases = {self._launch}  # Where a relative name may start.
         self._homes: set[str] = set()  # The folders of scripts.
         self._listings: dict[str, set[str]] = {}
@@ -89,7 +90,7 @@ class Reach:
         self.scripts = {path for path, _, _ in self._unread if _is_script(path)}
 
     def follow(self, project: Iterable[str]) -> None:
-        """An import may mean any file of that name in the project."""
+        """Read scripts until they name nothing new. An import may mean any file of its name."""
         modules: dict[str, list[str]] = {}
         _index(project, modules)
         indexed, before, room = set[str](), None, MOST_TEXT_BYTES
@@ -98,7 +99,11 @@ class Reach:
                 path, text, is_shell = self._unread.pop()
                 if (room := room - len(text)) < 0:
                     raise TooManyFiles(os.path.dirname(path))
-                self._take(mentions_in(text, is_shell, self._env), is_shell)
+                found = mentions_in(text, is_shell, self._env)
+                if "Job(" in text:
+                    for words in found.paths, found.outside_paths:
+                        words -= words_for_settings(self._job, path, words)
+                self._take(found, is_shell)
             self._add_variables()
             self._resolve()
             roots = self._homes | self._bases.difference(SYSTEM_FOLDERS)

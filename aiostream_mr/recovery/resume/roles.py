@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import stat
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,7 +13,8 @@ from typing import NamedTuple
 
 from aiostream_mr.job import Job
 from aiostream_mr.recovery.own_files import COMMAND_FILES
-from aiostream_mr.references import is_function
+from aiostream_mr.recovery.resume.tree import is_within
+from aiostream_mr.references import ROLES, is_function
 from aiostream_mr.storage.files import InputFile
 
 
@@ -54,10 +56,33 @@ def job_roles(job: Job, inputs: Iterable[InputFile]) -> Roles:
         data |= {output, f"{output}.skipped", *glob.glob(glob.escape(output) + ".skipped.*")}
     if job.inputs is None:
         data.add(os.path.realpath("/dev/stdin"))
-    return Roles(frozenset(data), logs=frozenset({*COMMAND_FILES, *_logs(), *_starter(job)}))
+    return Roles(frozenset(data), logs=frozenset({*COMMAND_FILES, *_logs(), *_launcher(job)}))
 
 
-def _starter(job: Job) -> list[str]:
+def words_for_settings(job: Job, script: str, words: set[str]) -> set[str]:
+    """Return the words by which a pickled callable's script names the job's inputs and output.
+
+    Counting them would redo every run. Tasks get only the pickle, so a word that is in it counts.
+    """
+    snapshots = [each for role in ROLES if (each := getattr(getattr(job, role), "snapshot", None))]
+    if not any(os.path.realpath(file) == script for each in snapshots for file in each.files):
+        return set()
+    inputs = {os.path.normpath(job.resolve(pattern)) for pattern in job.input_patterns}
+    output = os.path.normpath(job.resolve(job.output)) if job.output else None
+
+    def is_only_a_setting(word: str) -> bool:
+        path = os.path.normpath(job.resolve(word))
+        if output and is_within(path, output):
+            path = output
+        elif path not in inputs or os.path.isfile(path):
+            return False
+        name = re.escape(os.fsencode(os.path.basename(path))) + b"(?![a-z])"
+        return not any(re.search(name, each.pickled) for each in snapshots)
+
+    return set(filter(is_only_a_setting, words))
+
+
+def _launcher(job: Job) -> list[str]:
     """The script that made a job of commands is like a job file: all that matters is in the job."""
     stages = job.mapper, job.combiner, job.reducer
     has_commands = all(
