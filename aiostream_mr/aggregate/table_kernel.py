@@ -165,11 +165,8 @@ class Table:
     def empty(self) -> None:
         self.make_slots()
         self.texts_start = self.capacity
-        self.used, self.keys, self.next_entry = (
-            1,
-            0,
-            -1,
-        )  # An empty slot is 0, so no entry is there.
+        self.used = 1  # An empty slot is 0, so no entry may start at word 0.
+        self.keys, self.next_entry = 0, -1
 
     def step(self, block: memoryview, at: Size, buffer: memoryview) -> tuple[int, int]:
         """Take whole lines."""

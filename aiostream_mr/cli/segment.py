@@ -39,7 +39,7 @@ class WithoutProgress(Display):
 
 
 def run_segment(segment: Segment, all_ours: list[Segment], given: dict[str, Any]) -> int:
-    """Those that run at once share the memory, and only the first is shown."""
+    """The pipeline's segments run at once, so they share the memory, and only one is shown."""
     settings = {name: given[name] for name in ("workers", "memory", "tmp_dir") if name in given}
     if (sorting := sum(bool(each.steps[0].sorting) for each in all_ours)) > 1:
         memory = parse_size("--memory", given.get("memory", machine.usable_memory() // 2))

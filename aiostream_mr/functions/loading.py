@@ -23,6 +23,7 @@ class Stage:
     """It is made once in a worker, and serves one task after another."""
 
     def __init__(self, source: tuple[str, str] | bytes) -> None:
+        # A set-up that reads one task's variables would give wrong results for the next task.
         reads = dict.fromkeys((name for name in os.environ if name.startswith(_OF_ONE_TASK)), 0)
         plain = type(os.environ)
 

@@ -24,7 +24,7 @@ LONGEST_LINE = 2000  # Of a traceback.
 
 
 def main(home: str, *path: str) -> None:
-    """home only keeps functions from different modules in different workers."""
+    """home is unused here. The pool tells workers apart by argv, so each module gets its own."""
     sys.path[:0] = [*path, os.getcwd()]
     del sys.argv[1:]
     worker = Worker()

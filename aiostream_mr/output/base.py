@@ -41,7 +41,7 @@ class PartStyle(NamedTuple):
     is_bson: bool = False
     one_file: OneFile = "never"
     by_value: ByValue | None = None
-    # Those two take plain parts, and compress them with this.
+    # With one_file or by_value, tasks write plain parts, and the output compresses them with this.
     compress: Compress | None = None
     encoders: int = 1  # How many members of one file may be compressed at once.
 

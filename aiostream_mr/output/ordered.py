@@ -36,9 +36,7 @@ class OrderedOutput(Output):
         self._consumer, self.scratch, self._holds_back = consumer, scratch, holds_back
         self._turn, self._turns = 0, defaultdict[int, asyncio.Event](asyncio.Event)
         self._held_bytes, self._spare = held_bytes, list[memoryview]()
-        self._held: dict[
-            str, tuple[memoryview, int]
-        ] = {}  # A buffer, and how much of it is filled.
+        self._held: dict[str, tuple[memoryview, int]] = {}  # A buffer, and its filled length.
         self._waiting: dict[str, BinaryIO] = {}
         self._cleanup = ExitStack()
 
@@ -89,8 +87,7 @@ class OrderedOutput(Output):
             self._spare.append(held[0])
         if file := self._waiting.get(attempt):
             await offload(file.close)
-            stop = threading.Event()
-            await Flow.of(read_blocks(file.name), stop).into(self.consumer)
+            await Flow.of(read_blocks(file.name), threading.Event()).into(self.consumer)
             await offload(partial(self.reject, attempt))
 
     async def accept(

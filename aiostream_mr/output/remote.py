@@ -50,9 +50,9 @@ class RemoteOutput(Output):
         self._key = self._store.key.rstrip("/")
         self._renames = self._store.scheme in RENAMES_FOLDERS
         self._has_folders = not self._fs.async_impl  # On S3, making one could make a bucket.
-        parent = f"{dirname(self._key).rstrip('/')}/."
-        self._is_inside = not (self._renames or style.is_file)  # Whether the stage is.
-        self._stage = f"{f'{self._key}/{TEMPORARY}/' if self._is_inside else parent}{job_name}"
+        beside = f"{dirname(self._key).rstrip('/')}/.{job_name}"
+        self._stages_inside = not (self._renames or style.is_file)
+        self._stage = f"{self._key}/{TEMPORARY}/{job_name}" if self._stages_inside else beside
         self._parts: list[tuple[tuple[int, int], str]] = []
         self._accepted: set[str] = set()
         self._published: list[str] = []  # Until the commit is complete.
@@ -70,7 +70,7 @@ class RemoteOutput(Output):
             self._upload(f"{self._stage}/started", iter(()))
             yield self
         finally:
-            if not (self._is_inside and self.is_published):
+            if not (self._stages_inside and self.is_published):
                 self._clean_up()
 
     def require_reachable(self) -> None:
@@ -228,13 +228,13 @@ class RemoteOutput(Output):
         in_parallel(remove, self._published[::-1])
         with suppress(RemoteError):
             self._remove_stage()
-            if self._has_folders and self._is_inside:
+            if self._has_folders and self._stages_inside:
                 self._call(self._fs.rmdir, self._key)
 
     def _remove_stage(self) -> None:
         if self._store.info(self._stage) is not None:
             self._call(self._fs.rm, self._stage, recursive=True)
-        if self._has_folders and self._is_inside:
+        if self._has_folders and self._stages_inside:
             with suppress(RemoteError):
                 self._call(self._fs.rmdir, dirname(self._stage))
 

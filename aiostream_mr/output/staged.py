@@ -35,12 +35,12 @@ class StagedOutput(Output):
     def __init__(self, job: Job, style: PartStyle) -> None:
         assert job.output is not None
         self._name, self._style, path = os.fspath(job.output), style, job.resolve(job.output)
-        is_free = style.one_file == "always"  # To replace what is there, with no --overwrite.
-        self._overwrite = Overwrite(job, style.is_file) if job.overwrite and not is_free else None
+        replaces = style.one_file == "always"  # As `sort -o` does, with no need for --overwrite.
+        self._overwrite = Overwrite(job, style.is_file) if job.overwrite and not replaces else None
         self._path = os.path.realpath(path)
         self.uri = f"file:{self._path}"
         is_taken = any(map(os.path.lexists, (self._path, path.rstrip("/"))))
-        if is_taken and not (job.overwrite or is_free):
+        if is_taken and not (job.overwrite or replaces):
             raise self._exists()
         self._parts: list[tuple[tuple[int, int], str]] = []
         self._side_folders: list[tuple[tuple[str, tuple[int, int]], str]] = []

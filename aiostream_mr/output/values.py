@@ -98,7 +98,7 @@ class ValueFiles:
             return f"{folder}/{part_name(number, len(trees), self._suffix)}"
 
         def deal_rests() -> None:
-            for batch in _batches(_taken(rests), self._by_value.last_batch_bytes):
+            for batch in _batches(_read_and_delete(rests), self._by_value.last_batch_bytes):
                 for folder, lines in self._groups(batch):
                     self._append(result, name(folder, counts.setdefault(folder, 1) - 1), lines)
 
@@ -128,8 +128,8 @@ def _make_below(root: str, folder: str) -> None:
             os.mkdir(root := f"{root}/{name}")
 
 
-def _taken(files: list[str]) -> Blocks:
-    """Read files, and delete them from the disk and from the list."""
+def _read_and_delete(files: list[str]) -> Blocks:
+    """The list is emptied too."""
     for file in files:
         yield from local.read_blocks(file)
         os.unlink(file)

@@ -80,9 +80,10 @@ def read_pieces(
 
 
 def _only_if_usual(feed: Feed, piece: Piece, is_first: bool, looks_ahead: bool) -> Feed:
-    """jq allows a BOM only at the very start. grep prints nothing from the buffer with a NUL on.
+    """Raise Inexact at a NUL, or at a BOM in a later split, which jq would wrongly accept.
 
-    Where output cannot be taken back, that NUL must be seen a buffer early.
+    grep stops printing at the start of the buffer that holds a NUL. So where output cannot be
+    taken back, that NUL must be seen a buffer early.
     """
     reached = piece.start
     for block in feed:

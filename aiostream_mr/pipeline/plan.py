@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from aiostream_mr.errors import InputError
-from aiostream_mr.pipeline.files import described, file_on_stdin
+from aiostream_mr.pipeline.files import described, file_on_stdin, is_device
 from aiostream_mr.pipeline.sort_options import SortCommand, read_sort
 from aiostream_mr.pipeline.stages import Stage, read_stages
 from aiostream_mr.pipeline.step import Step
@@ -82,7 +82,7 @@ class _Builder:
         if not stage.stdout:
             return True
         path, inputs = stage.stdout[1], [*self._files, *stage.words[1:], stage.stdin or ""]
-        if not is_last or (path.startswith("/dev/") and not path.startswith("/dev/shm/")):
+        if not is_last or is_device(path):
             return False
         existing = filter(os.path.exists, inputs) if os.path.exists(path) else ()
         return not any(os.path.samefile(path, name) for name in existing)
@@ -135,7 +135,7 @@ class _Builder:
         if not self._open(stage, tool.files, None, joins_files=True):
             return None
         step = Step() if self._steps[-1].sorting else self._steps[-1]
-        # A squeeze must know that the first split gives it something.
+        # `tr -s` raises Inexact if the first split gives it no bytes.
         needs_restart = tool.may_differ or (
             tool.squeezes_newlines and (step.mappers or self._files)
         )

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 
 def job_for(step: Step, **settings: Any) -> Job:
-    """Its mapper and reducer are only for people to read."""
+    """StepProtocol runs the tools. The job's mapper and reducer only label them in reports."""
     return Job(
         mapper=_text_of(step.mappers) or None,
         reducer=_text_of(step.reducers) or None,
@@ -48,7 +48,7 @@ def _text_of(tools: Sequence["Linewise"]) -> str:
 
 
 class StepProtocol(RecordProtocol):
-    reporter_prefix = b"\0"  # What a tool prints is no report.
+    reporter_prefix = b"\0"  # So that no line of a tool's stderr is taken for a counter.
     part_style = PartStyle(marks_success=False, is_durable=False)
 
     def __init__(self, step: Step, job: Job, workspace: Workspace) -> None:

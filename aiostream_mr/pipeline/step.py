@@ -16,7 +16,7 @@ class Sorting(NamedTuple):
 
 
 class Step(NamedTuple):
-    """Its parts are in the order that lines pass through them."""
+    """Its fields are in the order that lines pass through them."""
 
     codec: str | None = None  # Of every input.
     joins_files: bool = True  # As `cat` does, where `sort` ends each file's last line.
@@ -26,7 +26,7 @@ class Step(NamedTuple):
     shows_counts: bool = False
     limit: int | None = None
     reducers: tuple["Linewise", ...] = ()
-    writes_file: bool = False  # Any other output that it is given is for the next step.
+    writes_file: bool = False  # As `sort -o` does. Otherwise an output is for the next step.
     may_restart: bool = False  # Whether the pipeline can be run again if this raises Inexact.
 
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import stat
 from typing import Any
 
 from aiostream_mr import machine
@@ -13,7 +12,7 @@ from aiostream_mr.cli.launch import launch
 from aiostream_mr.cli.terminal import say
 from aiostream_mr.errors import JobError, OutputClosed, SettingsError
 from aiostream_mr.job import MAX_WORKERS
-from aiostream_mr.pipeline.files import described, file_on_stdin
+from aiostream_mr.pipeline.files import described, file_on_stdin, is_device
 from aiostream_mr.pipeline.protocol import job_for
 from aiostream_mr.pipeline.sort_options import SortCommand, read_sort
 from aiostream_mr.pipeline.step import Step
@@ -34,7 +33,7 @@ other:      -c, -C, -m, -o FILE, -z, --files0-from=FILE, --seed=N (for -R)
 resources:  -S SIZE, -T DIR, --parallel=N
 
 Each option has its long name from GNU sort too."""
-# sort takes any smaller size for its least, and so do we.
+# A smaller -S is raised to this rather than refused, as in GNU sort.
 LEAST_BUFFER_BYTES = MIB
 
 
@@ -102,11 +101,8 @@ def _resources(options: dict[str, str]) -> dict[str, Any]:
 
 def _output(path: str) -> dict[str, Any]:
     """A regular file is replaced once the new one is whole. Anything else becomes stdout."""
+    is_regular = not is_device(path) and (os.path.isfile(path) or not os.path.exists(path))
     try:
-        if path.startswith("/dev/") and not path.startswith("/dev/shm/"):
-            is_regular = False
-        else:
-            is_regular = not os.path.exists(path) or stat.S_ISREG(os.stat(path).st_mode)
         if is_regular and path and os.path.isdir(os.path.dirname(path) or "."):
             return {"output": os.path.abspath(path)}
         os.dup2(os.open(path, os.O_WRONLY | os.O_TRUNC), 1)

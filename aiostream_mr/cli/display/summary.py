@@ -38,13 +38,10 @@ def summary(history: History, jobs: Sequence[Job]) -> list[str]:
 
 
 def hints(history: History, jobs: Sequence[Job]) -> list[str]:
-    """`jobs` has one for each step. Steps that a resumed chain skips are its first."""
-    skipped = len(jobs) - len(history.steps)
-    steps = enumerate(zip(history.steps, jobs[skipped:], strict=False), 1 + skipped)
     return [
-        f"in step {number}, {found.text}" if len(jobs) > 1 else found.text
-        for number, (step, job) in steps
-        for found in advice(step, job)
+        f"in step {step.number}, {found.text}" if len(jobs) > 1 else found.text
+        for step in history.steps
+        for found in advice(step, jobs[step.number - 1])
         if found.seconds >= max(LEAST_SECONDS, LEAST_SHARE * history.now)
     ]
 
@@ -129,11 +126,10 @@ def _few_splits(phase: PhaseHistory, job: Job) -> Iterator[Advice]:
     if not _is_free_to_cut(job, slowest.source):
         return
     flag = f"-D mapreduce.job.maps={2 * phase.workers}" if job.protocol else flag
-    cure = f"If the mapper treats each record alone, try {flag}."
     yield Advice(
         phase.idle_seconds,
         f"too few splits: one task spent {duration_text(slowest.seconds)} on {slowest.source} "
-        f"while other workers were idle. {cure}",
+        f"while other workers were idle. If the mapper treats each record alone, try {flag}.",
     )
 
 

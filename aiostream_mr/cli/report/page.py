@@ -90,18 +90,14 @@ def _sections(facts: Facts) -> Iterator[str]:
         for name, value in values.items()
     ]
     yield _section("Counters", _table("group:t name:t value:n", counters), "half")
-    for suffix, settings in _numbered(facts["settings"]):
-        yield _section(f"Settings{suffix}", _table("name:w value:t", settings.items()), "half")
+    for number, settings in enumerate(facts["settings"], 1):
+        title = f"Settings, step {number}" if is_chain else "Settings"
+        yield _section(title, _table("name:w value:t", settings.items()), "half")
     if facts["stderr"]:
         lines = (f"{line['at']:7.2f}  [{line['from']}] {line['text']}" for line in facts["stderr"])
         log = text("\n".join(lines))
         title = "Stderr: the first and last lines" if facts["stderr_is_cut"] else "Stderr"
         yield _section(title, f'<pre class="log">{log}</pre>')
-
-
-def _numbered(steps: Sequence[Facts]) -> Iterator[tuple[str, Facts]]:
-    for number, step in enumerate(steps, 1):
-        yield f", step {number}" if len(steps) > 1 else "", step
 
 
 def _totals(facts: Facts, phases: Sequence[Facts]) -> str:
@@ -149,9 +145,8 @@ def _slowest(attempts: Sequence[Facts]) -> str:
 
 
 def _where(attempt: Facts) -> str:
-    return f"{attempt['source']}" + (
-        f", on worker {attempt['worker']}" if attempt["worker"] else ""
-    )
+    worker = f", on worker {attempt['worker']}" if attempt["worker"] else ""
+    return f"{attempt['source']}{worker}"
 
 
 def _shuffle(step: Facts, suffix: str) -> Iterator[str]:

@@ -151,7 +151,7 @@ class Checkpoints:
             context.events.tell(Notice(text, context.events.now))
 
     def _entry_name(self, spec: TaskSpec) -> str:
-        """Other inputs' coming and going does not change it. Tasks must be named in order."""
+        """Name a map task by its file, since its number shifts as inputs come. Call in order."""
         if isinstance(spec.source, list):
             return str(spec.task)
         family = self._family(spec.source)
@@ -175,7 +175,7 @@ class Checkpoints:
         return digest(fingerprint.digest, reads, number, told)
 
     def _version(self, piece: Piece, stop: threading.Event) -> object:
-        """A chunk is known by its content."""
+        """Return what changes with a piece. A stream's chunk has no stamp, so it is summed."""
         file, spool = piece.file, piece.spool
         content: object = self._handed_sums.get(file.path)
         if spool:
@@ -185,6 +185,7 @@ class Checkpoints:
         return place, content or input_version(file.stored), piece[1:4]
 
     def _family(self, source: Split | Stream) -> str:
+        """Return the prefix that the entries of one input file share."""
         path = source.files[0].path
         return f"map-{digest(self._handed_sums.get(path, path))}"
 

@@ -27,9 +27,10 @@ from aiostream_mr.storage.files import InputFile
 from aiostream_mr.workspace.folder import shipped_files
 
 SMALL_BYTES = MIB
-# What one run spends on sums, by which the next can tell that a touched file is the same.
+# Checksums let the next run tell a touched file from a changed one. This bounds their cost, with
+# each file charged OPENING_BYTES beyond its size.
 MOST_SUMMED_BYTES, OPENING_BYTES = 16 * MIB, MIB // 64
-UNKNOWN = "0 changed as the job ran"
+UNKNOWN = "0 changed as the job ran"  # A stamp that no file can match.
 
 
 def input_version(file: InputFile) -> object:
@@ -102,7 +103,7 @@ class Fingerprints:
 
     def _settings(self, phase: Phase, uses: Uses) -> str:
         job, recipe = self._context.job, self._context.protocol.recipe(phase)
-        # One that serves only the other phase may come and go.
+        # A shipped script that only the other phase runs must not redo this one.
         shipped = [file for file in shipped_files(job) if realpath(file.source) in uses.named]
         return digest(
             list(map(command_text, recipe.programs)),

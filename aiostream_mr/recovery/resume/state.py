@@ -56,7 +56,7 @@ class State:
 
     def __init__(self, path: str) -> None:
         self.path = path
-        with State.errors(self):  # Whatever a subclass forgives later.
+        with State.errors(self):  # Not self.errors: even a cache must get its lock.
             while not self._lock():
                 pass
             self.drop(_is_draft)

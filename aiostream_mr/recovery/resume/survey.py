@@ -83,7 +83,7 @@ class Survey:
         shipped = {os.path.realpath(file.source) for file in shipped_files(job)}
         named = shipped - skipped
         if job.depends is None:
-            named |= reach.named | (roles.scripts - skipped) | _called(reach, roles)
+            named |= reach.named | (roles.scripts - skipped) | _named_by_basename(reach, roles)
         else:
             named |= reach.scripts
         # What was unpacked in a private folder counts through its archive.
@@ -97,8 +97,8 @@ class Survey:
         return Uses(first | tree.stamps, reach.variables, reach.identifiers, named)
 
 
-def _called(reach: Reach, roles: Roles) -> set[str]:
-    """Return those with a role whose name a program may put behind a folder that it works out."""
+def _named_by_basename(reach: Reach, roles: Roles) -> set[str]:
+    """Return the job's own files that a program may reach as in `$(dirname $file)/name`."""
     names = {name for name in map(os.path.basename, reach.words) if not name.isdigit()}
     found = {p for p in roles.paths if os.path.basename(p) in names and os.path.isfile(p)}
     if OUTPUT_VARIABLE in reach.identifiers or any(name.startswith("part-") for name in names):
