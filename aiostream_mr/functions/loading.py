@@ -10,7 +10,9 @@ from aiostream_mr.references import FILE_MODULE, LOADING_VARIABLE
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
+    from typing import Any, TypeAlias
+
+    Pickles: TypeAlias = dict[Any, "bytes | Pickles"]  # By name. A dict is of a value's members.
 
 _OF_ONE_TASK = (
     *("mapreduce_map_input_", "mapreduce_task_", "map_input_"),
@@ -87,31 +89,43 @@ def _unpickled(pickled: bytes) -> "Any":
     import pickle
 
     class Unpickler(pickle.Unpickler):
-        def persistent_load(self, pid: tuple[str, str, str]) -> object:
-            home, name, kind = pid
+        def persistent_load(self, pid: "tuple[str, str, str, Pickles]") -> object:
+            home, name, kind, members = pid
             if type(value := getattr(_module(home), name, None)).__name__ != kind:
                 raise SettingsError(
                     f"{name}, a {kind}, cannot be pickled, and importing {home} does not make it. "
                     "Make it in the __init__ of a class, and give that class as the stage"
                 )
+            _update(members_of(value), members)
             return value
 
     return Unpickler(io.BytesIO(pickled)).load()
 
 
-def with_values(name: str, values: dict[str, dict[str, bytes]]) -> object:
+def with_values(name: str, values: "dict[str, Pickles]") -> object:
     """Import a module, and give it and those that it uses the values that they have in the host."""
+    for home, pickles in values.items():
+        _update(vars(_module(home)), pickles)
+    return _module(name)
+
+
+def members_of(value: object) -> "dict[Any, Any]":
+    return value if isinstance(value, dict) else getattr(value, "__dict__", {})
+
+
+def _update(members: "dict[Any, Any]", pickles: "Pickles") -> None:
     import pickle
 
-    for home, pickles in values.items():
-        for attribute, pickled in pickles.items():
-            try:  # An equal one stays, since other objects may know it by its identity.
-                is_same = pickle.dumps(getattr(_module(home), attribute)) == pickled
-            except Exception:
-                is_same = False
-            if not is_same:
-                setattr(_module(home), attribute, pickle.loads(pickled))
-    return _module(name)
+    for name, pickled in pickles.items():
+        if isinstance(pickled, dict):
+            _update(members_of(members.get(name)), pickled)
+            continue
+        try:  # An equal one stays, since other objects may know it by its identity.
+            is_same = pickle.dumps(members[name]) == pickled
+        except Exception:
+            is_same = False
+        if not is_same:
+            members[name] = pickle.loads(pickled)
 
 
 def cached(function: "Callable[..., object]", settings: "dict[str, Any]") -> object:

@@ -12,12 +12,13 @@ import pickle
 import re
 import sys
 import threading
+from argparse import Namespace
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import cache, partial
 from importlib.machinery import PathFinder
 from pathlib import PurePath
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any, TypeAlias
 
 import cloudpickle  # type: ignore[import-untyped]
@@ -26,8 +27,10 @@ from aiostream_mr.errors import SettingsError
 from aiostream_mr.functions import loading
 from aiostream_mr.references import Snapshot, home_of
 
-# By id, the globals that cannot be pickled: the module that makes each, its name and its type.
-Borrowed: TypeAlias = dict[int, tuple[str, str, str]]
+# By id, the globals that cannot be pickled: the module that makes each, its name, its type, and
+# those of its members that can.
+Borrowed: TypeAlias = dict[int, tuple[str, str, str, "loading.Pickles"]]
+DEEPEST_MEMBER = 4
 
 _STANDARD_LIBRARY = os.path.join(os.path.dirname(os.__file__), "")
 _CACHED: Any = type(cache(len))
@@ -48,7 +51,7 @@ def snapshot_of(function: Callable[..., object], role: str, has_digest: bool = F
             module, name, value = found
             if not (home := home_of(module)):
                 raise _refusal(role, f"the variable {name}", error) from None
-            borrowed[id(value)] = home, name, type(value).__name__
+            borrowed[id(value)] = home, name, type(value).__name__, _pickles(_members(value))
     if not has_digest:
         return Snapshot(pickled)
     files: set[str] = set()
@@ -121,12 +124,31 @@ def _module_values(module: ModuleType, found: dict[str, dict[str, Any]]) -> dict
     return found
 
 
-def _plain_pickles(values: dict[str, Any]) -> Iterator[tuple[str, bytes]]:
-    """Skip a value that `pickle` refuses: the worker keeps the one that its import made."""
+def _members(value: object) -> dict[Any, Any]:
+    """Return what a dict, or an object of the user's, holds. A library's state is its own."""
+    is_plain = isinstance(value, dict | SimpleNamespace | Namespace)
+    is_code = isinstance(value, type | FunctionType | ModuleType)
+    is_users = not is_code and _is_users(_module_of(value))
+    return loading.members_of(value) if is_plain or is_users else {}
+
+
+def _pickles(values: dict[Any, Any], depth: int = DEEPEST_MEMBER) -> "loading.Pickles":
+    """For what `pickle` refuses, the worker keeps what its import made, with our members in it."""
+    pickles: loading.Pickles = {}
     for name, value in values.items():
-        with suppress(Exception):
-            pickled = pickle.dumps(value)
-            yield name, cloudpickle.dumps(value) if b"__main__" in pickled else pickled
+        if not isinstance(name, str | int):
+            continue
+        try:
+            pickled = b"__main__" if _is_from_main(value) else pickle.dumps(value)
+            pickles[name] = cloudpickle.dumps(value) if b"__main__" in pickled else pickled
+        except Exception:
+            if depth and (members := _pickles(_members(value), depth - 1)):
+                pickles[name] = members
+    return pickles
+
+
+def _is_from_main(value: object) -> bool:
+    return isinstance(value, FunctionType) and value.__module__ == "__main__"
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -161,7 +183,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if module.__name__ == "__main__" or sys.modules.get(module.__name__) is not module:
             return NotImplemented
         modules = _module_values(module, {})
-        pickles = {name: dict(_plain_pickles(values)) for name, values in modules.items()}
+        pickles = {name: _pickles(values) for name, values in modules.items()}
         return loading.with_values, (module.__name__, pickles)
 
 
@@ -228,9 +250,12 @@ class _Digester(_Borrower):
         modules = _module_values(module, {})
         self._files.update(filter(None, (vars(sys.modules[n]).get("__file__") for n in modules)))
         for name, values in modules.items():
-            kept = {key: values[key] for key, _ in _plain_pickles(values)}
-            # Its code is in its file.
-            modules[name] = {key: each for key, each in kept.items() if not callable(each)}
+            pickles = _pickles(values)
+            kept = {key: values[key] if type(it) is bytes else it for key, it in pickles.items()}
+            # Its own code is in its file.
+            modules[name] = {
+                key: each for key, each in kept.items() if _is_from_main(each) or not callable(each)
+            }
         return tuple, ([module.__name__, modules],)
 
     def _digest_apart(self, owner: int, value: object) -> str:

@@ -59,7 +59,7 @@ class Function:
         before, after = list(filter(None, stages[:at])), list(filter(None, stages[at + 1 :]))
         self.reads_typed = is_function(before[-1]) if before else reference.reads_typed
         self.typed_fields = (
-            self._fields if is_function(after[0]) else 0 if after else reference.next_fields
+            (self._fields if is_function(after[0]) else 0) if after else reference.next_fields
         )
 
     @property

@@ -157,7 +157,7 @@ class _Builder:
         if self._steps[-1].sorting:
             self._steps.append(Step())
         self._steps[-1] = self._steps[-1]._replace(sorting=command.sorting)
-        return f"is the shuffle of job {len(self._steps)}"
+        return f"is the sort of job {len(self._steps)}"
 
     def _take_filter(self, name: str, options: str, step: Step) -> str | None:
         """Take a `uniq` or a `head` that follows a sort."""
@@ -165,7 +165,7 @@ class _Builder:
             if not (count := re.fullmatch(r"(?:(?:-|-n ?|--lines[= ])([1-9]\d{0,17}))?", options)):
                 return None
             self._steps[-1] = step._replace(limit=int(count[1] or 10))
-            return "is done in the shuffle"
+            return "is done while sorting"
         # Equal lines need not be neighbours in a stable order. BSD pads counts to another width.
         counts = ("-c", "--count") if os.uname().sysname == "Linux" else ()
         order = step.sorting.order if step.sorting else None
@@ -174,4 +174,4 @@ class _Builder:
         if options not in ("", *counts):
             return None
         self._steps[-1] = step._replace(drops_repeats=True, shows_counts=bool(options))
-        return "is done in the shuffle"
+        return "is done while sorting"

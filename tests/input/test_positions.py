@@ -254,3 +254,22 @@ def test_unfinished_commands_never_raise(folder):
     for command in [command for command, _ in CASES] + commands(UNBOUNDED):
         for end in range(len(command)):
             positions_in(command[:end], folder)
+
+
+@pytest.mark.parametrize(
+    "command, text, reach",
+    [
+        ("job", "tail -n +2\n", 1),
+        ("./job", "#!/usr/bin/env bash\nset -e\nsed 1,3d | cut -f1\n", 3),
+        ("bash -e job", "tail -n +2\n./job\n", 1),
+        ("job", "#!/usr/bin/awk -f\nNR > 2\n", 2),
+        ("job", "#!/bin/sh\nhead -1 settings >&2\ncut -f1\n", None),
+        ("job", "#!/usr/bin/env python3\nhead = 1\n", None),
+    ],
+)
+def test_scripts_are_looked_into(tmp_path, command, text, reach):
+    (tmp_path / "job").write_text(text)
+
+    found = positions_in(command, str(tmp_path))
+
+    assert (found and found.reach) == reach

@@ -48,6 +48,24 @@ if __name__ == '__main__':
     assert host(code) == "k\t130\nk\t80\nah\nk\t211\n"
 
 
+def test_changes_beside_what_cannot_be_pickled_reach_the_worker():
+    write("settings.py", "import threading\nF = str.lower\nPOOL = {'n': 1, 'l': threading.Lock()}")
+    code = """
+import settings, threading
+from aiostream_mr import Job, run_sync
+class Client:
+    def __init__(self): self.lock, self.options = threading.Lock(), {'n': 1}
+CONF, CLIENT = {'n': 1, 'lock': threading.Lock()}, Client()
+def show(line):
+    yield f"{settings.F(line)} {settings.POOL['n']} {CONF['n']} {CLIENT.options['n']}"
+if __name__ == '__main__':
+    settings.F = lambda text: text.upper()
+    settings.POOL['n'], CONF['n'], CLIENT.options['n'] = 2, 3, 4
+    run_sync(Job(inputs=b'a\\n', mapper=show))
+"""
+    assert host(code) == "A 2 3 4\n"
+
+
 def test_what_cannot_be_sent_is_refused_when_the_job_is_made():
     lock = threading.Lock()
     with pytest.raises(SettingsError, match=r"mapper: .*lock.*__init__"):

@@ -91,7 +91,7 @@ def test_a_random_pipeline_gives_what_bash_gives(here, seed):
 )
 def test_each_stage_gets_its_role(here, text, roles):
     write("a", "a\n"), write("a.gz", gzip.compress(b"a\n"))
-    letters = {"input": "I", "parallel": "P", "job": "S", "shuffle": "D", "bash": "B"}
+    letters = {"input": "I", "parallel": "P", "job": "S", "while": "D", "bash": "B"}
     found = [role for segment in plan_pipeline(text, ["mine"], False) for role in segment.roles]
     assert "".join(next(letters[w] for w in letters if w in role) for role in found) == roles
 

@@ -194,7 +194,7 @@ def _opening(line: bytes, text: bytes) -> tuple[bytes, bool]:
         return re.escape(opening[:1]), False
     # A tag in capitals marks an entry even if the sample is too short to show the next.
     is_tag = bool(re.match(rb"[A-Z]{2,}(?:  |:\S)", line))
-    is_word = bool(re.fullmatch(rb"[A-Za-z][a-z]*\s?|\d+|\W", opening))
+    is_word = bool(re.fullmatch(rb"/?[A-Za-z][a-z]*\s?|\d+|\W", opening))
     return pattern or rb"\S", is_tag or (times > 0 and not is_word)
 
 

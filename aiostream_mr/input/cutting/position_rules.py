@@ -10,6 +10,7 @@ from aiostream_mr.process.shell.arguments import JQ_PAIRS, split_arguments
 from aiostream_mr.process.shell.tokens import awk_tokens, is_awk_literal, sed_commands
 
 ANY_LINE = sys.maxsize
+LONGEST_SCRIPT = 2**20  # A program that is named by its path may be a large binary.
 
 
 class Positions(NamedTuple):
@@ -169,7 +170,7 @@ def read_call(words: list[str], folder: str) -> Call | None:
         options += [("n", file) for file in files if file.startswith("+")]
         files = [file for file in files if not file.startswith("+")]
     scripts = [
-        value if option in tool.inline.split() else _read(os.path.join(folder, value))
+        value if option in tool.inline.split() else read_script(os.path.join(folder, value))
         for option, value in options
         if option in f"{tool.inline} {tool.from_file}".split()
     ]
@@ -181,12 +182,12 @@ def read_call(words: list[str], folder: str) -> Call | None:
     return Call(name, merged, "\n".join(scripts), files, tool.judge)
 
 
-def _read(path: str) -> str:
+def read_script(path: str) -> str:
     # Reading a pipe or a device could block, or take the job's input.
     if path.startswith(("/dev/std", "/dev/fd/")) or not os.path.isfile(path):
         return ""
     try:
         with open(path, errors="replace") as file:
-            return file.read()
+            return file.read(LONGEST_SCRIPT)
     except OSError:
         return ""

@@ -1,7 +1,7 @@
 """Tells whether a mapper plainly depends on line positions, so that cutting its input would show.
 
 A wrong "yes" only costs speed, so doubt about a tool that we know counts as yes. Other programs,
-and state that a program keeps in its own variables, are not looked into.
+except shell scripts, and state that a program keeps in its own variables, are not looked into.
 """
 
 import math
@@ -11,7 +11,7 @@ import shlex
 from collections.abc import Sequence
 from typing import Literal
 
-from aiostream_mr.input.cutting.position_rules import ANY_LINE, Positions, read_call
+from aiostream_mr.input.cutting.position_rules import ANY_LINE, Positions, read_call, read_script
 from aiostream_mr.process.shell.syntax import Compound, Pipeline, Simple, Word, parse
 
 
@@ -45,6 +45,7 @@ _WRAPPERS = {
     "exec": "-a",
     **dict.fromkeys(["command", "builtin", "busybox", "nohup"], ""),
 }
+_SHELLS = "sh", "bash", "dash", "ksh", "zsh"
 _NO_INPUT = (
     "basename date dirname echo expr find hostname id ls mktemp nproc printf pwd readlink realpath "
     "seq stat uname uuidgen which whoami yes"
@@ -74,6 +75,7 @@ class _Walk:
     def __init__(self, folder: str) -> None:
         self.folder = folder
         self.uses: list[Positions] = []
+        self.open_scripts: list[str] = []
         self.lines_read = 0  # By `read`, so that later programs count from further on.
         self.is_saved = False  # A file or variable may now hold the input.
 
@@ -90,6 +92,21 @@ class _Walk:
         words = re.findall(r"\b(?:g?(?:head|tail|sed|tac)|F?NR|nl|paste|getline)\b|\$\.", text)
         self.note([Positions(word) for word in words], feed)
         return "derived"
+
+    def text_of(self, name: str) -> str:
+        """Return nothing for a file that is no script, or is being followed already."""
+        text = "" if name in self.open_scripts else read_script(os.path.join(self.folder, name))
+        return "" if "\0" in text else text
+
+    def script_file(self, name: str, feed: _Origin) -> _Origin:
+        text = self.text_of(name)
+        interpreter = text[2:].partition("\n")[0] if text.startswith("#!") else "sh"
+        if not any(os.path.basename(word) in _SHELLS for word in interpreter.split()):
+            text = f"{interpreter} {shlex.quote(name)}"
+        self.open_scripts.append(name)
+        output = self.script(text, feed)
+        self.open_scripts.pop()
+        return output
 
     def commands(self, pipelines: list[Pipeline], feed: _Origin) -> _Origin:
         outputs = set()
@@ -143,10 +160,14 @@ class _Walk:
             return "other"
         if name == "eval":
             return self.script(arguments, feed)
-        if name in ("sh", "bash", "dash", "ksh", "zsh"):
+        if name in _SHELLS:
             for before, word in enumerate(words[1:]):
                 if re.fullmatch("-[a-z]*c[a-z]*", words[before].text):
                     return self.script(word.text, feed)
+            if files := [word.text for word in words[1:] if self.text_of(word.text)]:
+                return self.script_file(files[0], feed)
+        elif self.text_of(words[0].text):
+            return self.script_file(words[0].text, feed)
         self.is_saved |= name in ("tee", "mapfile", "readarray") and feed in ("intact", "derived")
         if call := read_call([word.text for word in words], self.folder):
             files = [file for file in call.files if not re.match(r"\w+=", file)]
