@@ -7,6 +7,7 @@ import pytest
 import uvloop
 
 from aiostream_mr import extensions
+from aiostream_mr.machine import usable_cores
 
 # `make test` runs the tests marked `kernels` a second time with this set.
 if os.environ.get("INTERPRET_KERNELS"):
@@ -21,6 +22,11 @@ def here(tmp_path, monkeypatch):
     """Make an empty folder the current one."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+def pytest_xdist_auto_num_workers():
+    """Many tests only wait."""
+    return usable_cores() + 1
 
 
 def pytest_asyncio_loop_factories(config, item):

@@ -171,7 +171,7 @@ def test_a_reducer_gets_each_key_once(reducers, flags, data, expected):
 
 def test_an_order_that_would_give_a_key_twice_is_refused():
     write("f.py", COUNT)
-    assert "one call" in aiomr("run", "--reducer=py:f:total", "--sort=-k2,2n", status=2).stderr
+    assert "come together" in aiomr("run", "--reducer=py:f:total", "--sort=-k2,2n", status=2).stderr
 
 
 def test_stray_output_goes_to_stderr_and_counters_work():

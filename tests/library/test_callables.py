@@ -92,7 +92,8 @@ helper.WORDS.add('d')
 show(Rule({'p', 'q', 's'}))
 """
     first = host(code, PYTHONHASHSEED="1").splitlines()
-    assert len(set(first)) == 3 and first[0].split(" ", 1)[1] == str(Path("helper.py").resolve())
+    assert len(set(first)) == 3
+    assert [Path(file).name for file in first[0].split()[1:]] == ["helper.py", "host.py"]
     assert host(f"\n\nunused = 1{code}", PYTHONHASHSEED="2").splitlines() == first
     assert not {*host(code.replace("WORDS, 1", "WORDS, 2")).splitlines()} & {*first}
 

@@ -123,7 +123,7 @@ def test_resume_inserts_kept_parts_and_a_failure_shows_no_password(shop, url):
     write("a", numbered(1)), write("b", numbered(2))
     mapper = f"env >&2; {FAILS_ONCE}"
     words = ("run", "a", "b", "-m", mapper, "--reducers", 0, "--workers", 2, "--resume", "-o", url)
-    words += ("--tmp-dir", ".")
+    words += ("--tmp-dir", ".", "--depends", "a")  # Or `find .` would make it all count.
     log = aiomr(*words, "--report", "r.json", status=1).stderr
     assert "--replay" in log and PASSWORD not in log + Path("r.json").read_text()
     assert shop.list_collection_names() == []
