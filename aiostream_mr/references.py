@@ -24,7 +24,7 @@ class Snapshot:
     def __init__(self, pickled: bytes, digest: str = "", files: tuple[str, ...] = ()) -> None:
         self.pickled = pickled
         self.digest = digest  # The same in any run with the same code and values.
-        self.files = files  # The user's modules that a worker will import for it.
+        self.files = files  # Its sources, the user's modules that it imports, and paths it holds.
 
 
 class Reference(str):

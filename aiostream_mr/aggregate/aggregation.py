@@ -30,7 +30,10 @@ class Aggregation:
         self.uses_place = FIRST in self._functions or LAST in self._functions
         # An empty line from a mapper is counted, as `uniq -c` counts it.
         self._skips_empty = job.mapper is None or set(self._functions) != {COUNT}
-        self._given, self._may_lack_header = fields, not (job.header or job.mapper)
+        self._given, self._header_hint = fields, ""
+        if bool(job.mapper) == bool(job.header):
+            cure = "have the mapper skip it" if job.mapper else "add --header"
+            self._header_hint = f". If that line names the columns, {cure}"
         is_plain = fields.separator in PLAIN_SEPARATORS and not fields.is_csv
         self.fields = fields if is_plain else Fields()  # Of the partial results.
 
@@ -89,7 +92,7 @@ class Aggregation:
         line = bytes(self._with_given_fields(memoryview(line)))
         if value is None:
             return f"the line {shown(line)} has no field {field}. Is --separator right?"
-        hint = ". If that line names the columns, add --header" * self._may_lack_header
+        hint = self._header_hint
         return f"{shown(value)} is not a number, in field {field} of the line {shown(line)}{hint}"
 
 

@@ -16,7 +16,8 @@ def parse_columns(text: str) -> list[tuple[int, int]]:
         if not match or (match[1] and match[1] not in FUNCTION_NAMES[1:]):
             raise SettingsError(
                 f"--aggregate takes count, and {', '.join(FUNCTION_NAMES[1:])} with a field's "
-                f"number, as in count,sum:3. It does not take {item!r}"
+                f"number, as in count,sum:3. It does not take {item!r}. For other summaries, "
+                "write a --reducer"
             )
         columns.append((FUNCTION_NAMES.index(match[1] or "count"), int(match[2] or 0)))
     if len(columns) > MOST_COLUMNS:

@@ -40,14 +40,17 @@ class Descriptor:
                 return fcntl.fcntl(self.number, fcntl.F_GETPIPE_SZ)
         return DEFAULT_PIPE_BYTES
 
+    def resize(self, capacity: int) -> None:
+        if sys.platform == "linux":
+            with suppress(OSError):  # Past the user's quota, a pipe works at the size it has.
+                fcntl.fcntl(self.number, fcntl.F_SETPIPE_SZ, capacity)
+
 
 def open_pipe(size: int = DEFAULT_PIPE_BYTES) -> tuple[Descriptor, Descriptor]:
     """Return the end to read and the end to write."""
     with _forking:
         read_end, write_end = map(Descriptor, os.pipe())
-    if sys.platform == "linux":
-        with suppress(OSError):  # Past the user's quota, the pipe works at the size it has.
-            fcntl.fcntl(write_end.number, fcntl.F_SETPIPE_SZ, size)
+    write_end.resize(size)
     return read_end, write_end
 
 

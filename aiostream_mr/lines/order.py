@@ -69,6 +69,7 @@ def _within_key(keys: list[SortKey], key_fields: int) -> list[SortKey]:
     if not all(0 < key.last_field <= key_fields for key in keys):
         raise SettingsError(
             f"with --aggregate, --sort can use only the key, as in -k1,{key_fields}n. To sort by a "
-            "result, pipe the output to `aiomr sort`, or add a step"
+            "result, add a step, or pipe the output to another `aiomr run --sort`, with "
+            "--input-format csv and --header if those apply"
         )
     return keys

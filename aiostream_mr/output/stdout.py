@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 
-from aiostream_mr.blocks import FileBlock, data_of
+from aiostream_mr.blocks import MIB, FileBlock, data_of
 from aiostream_mr.errors import OutputClosed, OutputError
 from aiostream_mr.flow.descriptors import reopen
 from aiostream_mr.flow.flow import Sink
@@ -30,6 +30,8 @@ class Stdout(Sink):
         is_stream = stat.S_ISFIFO(details.st_mode) or os.isatty(1)
         can_reopen = is_stream and details.st_rdev != _TERMINAL_MULTIPLEXER
         twin = reopen("/proc/self/fd/1", os.O_WRONLY) if can_reopen else None
+        if twin and twin.capacity < MIB:
+            twin.resize(MIB)  # Or its reader would empty it during each of the loop's pauses.
         self._pipe = twin and PipeWriter(cleanup.enter_context(twin))
         self._may_block = is_stream or stat.S_ISSOCK(details.st_mode)
         self._unwritten = b""

@@ -82,7 +82,7 @@ class _Builder:
         if not stage.stdout:
             return True
         path, inputs = stage.stdout[1], [*self._files, *stage.words[1:], stage.stdin or ""]
-        if not is_last or is_device(path):
+        if not is_last or (is_device(path) and path != os.devnull):
             return False
         existing = filter(os.path.exists, inputs) if os.path.exists(path) else ()
         return not any(os.path.samefile(path, name) for name in existing)

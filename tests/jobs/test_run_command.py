@@ -161,3 +161,7 @@ def test_paths_above_the_launch_folder_work_beside_shipped_files():
     words = "run", "--input=in", "--file=../lib/word", "--mapper=sh ../map.sh", "--resume"
     assert aiomr(*words, cwd="src/bin").stdout == b"above\nshipped\n"
     assert entries("src") == ["bin", "lib", "map.sh"]
+
+
+def test_a_function_named_without_its_prefix_gets_a_hint():
+    assert "write py:job.py:words" in aiomr("run", "-m", "job.py:words", status=2).stderr

@@ -26,7 +26,7 @@ ELEMENTS = [
 ]
 # A mapper whose second task fails once, after --resume has kept the first.
 FAILS_ONCE = """cat; [ $mapreduce_task_partition = 0 ] && exit
-until find . -name manifest | grep -q .; do sleep 0.01; done; ! mkdir tried"""
+until find . -path '*/map-*/manifest' | grep -q .; do sleep 0.01; done; ! mkdir tried"""
 
 
 def document(body):

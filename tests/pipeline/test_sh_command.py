@@ -85,6 +85,7 @@ def test_a_random_pipeline_gives_what_bash_gives(here, seed):
         ("zcat a | sort", "BS"),
         ("cut -f1 $(echo a) | sort -o a", "BB"),
         ("sort a > a", "B"),
+        ("sort a > /dev/null", "S"),
         ("sort a; sort a", "B"),
         ("cat a | ./mine | mine -x | sort", "IPPS"),
     ],

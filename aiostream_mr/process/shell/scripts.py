@@ -84,6 +84,8 @@ class Finder(NamedTuple):
     def _not_found(self, word: str) -> SettingsError:
         if word and os.path.isdir(os.path.join(self.folder, word)):
             return self._error(f"{word!r} is a folder, not a program")
+        if re.fullmatch(r".+\.py:[\w.]+", word):
+            return self._error(f"to name a Python function, write py:{word}")
         where = "" if "/" in word else f" on PATH or in {self.folder}"
         return self._error(f"the program {word!r} was not found{where}")
 
