@@ -65,4 +65,4 @@ def main(scale: float) -> None:
 
 
 if __name__ == "__main__":
-    main(float(sys.argv[1]) if sys.argv[1:] else 10)
+    main(float(sys.argv[1]) if sys.argv[1:] else 4)
