@@ -13,6 +13,9 @@ from aiostream_mr.machine import usable_cores
 if os.environ.get("INTERPRET_KERNELS"):
     sys.meta_path.remove(extensions.HOOK)
 
+# Or each of the many subprocesses would compile the package again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 # A shell starts background jobs with Ctrl-C ignored, and our test programs would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -1,6 +1,7 @@
 """The properties that aiomr knows: their defaults, and their Hadoop 1 names."""
 
-PHASES = ("map", "reduce")
+from aiostream_mr.events import PHASES
+
 STREAMS = [f"stream.{phase}.{end}" for phase in PHASES for end in ("input", "output")]
 INPUT_DIR = "mapreduce.input.fileinputformat.inputdir"
 RECURSIVE = "mapreduce.input.fileinputformat.input.dir.recursive"
