@@ -4,13 +4,16 @@ import fcntl
 import os
 import sys
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from aiostream_mr.blocks import KIB
 
 DEFAULT_PIPE_BYTES = 64 * KIB
+LONGEST_SPAWN_SECONDS = 5
 _open: set[int] = set()
-_forking = threading.RLock()  # Held from the opening of a descriptor until it is in the set.
+_spawns: set[int] = set()  # The threads that are starting a process.
+_forking = threading.Condition()  # Held from the opening of a descriptor until it is in the set.
 
 
 class Descriptor:
@@ -61,9 +64,28 @@ def reopen(path: str, mode: int) -> Descriptor | None:
     return None
 
 
+@contextmanager
+def spawning() -> Iterator[None]:
+    """Make forks wait. Popen reads a pipe of its own to the end, and a fork would keep that open."""
+    with _forking:
+        _spawns.add(threading.get_ident())
+    try:
+        yield
+    finally:
+        with _forking:
+            _spawns.discard(threading.get_ident())
+            _forking.notify_all()
+
+
+def _before_fork() -> None:
+    _forking.acquire()
+    _forking.wait_for(lambda: _spawns <= {threading.get_ident()}, LONGEST_SPAWN_SECONDS)
+
+
 def _drop_in_fork() -> None:
     """The numbers stay taken, since the objects that own them have been copied too."""
     _forking.release()
+    _spawns.clear()
     if _open:
         nothing = os.open(os.devnull, os.O_RDWR)
         while _open:
@@ -72,5 +94,5 @@ def _drop_in_fork() -> None:
 
 
 os.register_at_fork(
-    before=_forking.acquire, after_in_parent=_forking.release, after_in_child=_drop_in_fork
+    before=_before_fork, after_in_parent=_forking.release, after_in_child=_drop_in_fork
 )

@@ -13,7 +13,7 @@ from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 
 from aiostream_mr.blocks import POLL_SECONDS
 from aiostream_mr.errors import JobError, MachineError, SettingsError
-from aiostream_mr.flow.descriptors import Descriptor, open_pipe, reopen
+from aiostream_mr.flow.descriptors import Descriptor, open_pipe, reopen, spawning
 from aiostream_mr.flow.pipes import ready
 from aiostream_mr.flow.steps import offload
 from aiostream_mr.process.shell.command import Command
@@ -156,15 +156,16 @@ def _spawn(
     tries = 0
     while True:
         try:
-            return subprocess.Popen(
-                argv,
-                stdin=stdin,
-                stdout=stdout,
-                stderr=stderr,
-                cwd=folder,
-                env=env,
-                start_new_session=True,
-            )
+            with spawning():
+                return subprocess.Popen(
+                    argv,
+                    stdin=stdin,
+                    stdout=stdout,
+                    stderr=stderr,
+                    cwd=folder,
+                    env=env,
+                    start_new_session=True,
+                )
         except OSError as error:
             # A program that was just copied is busy while another thread's fork holds it open.
             tries += 1

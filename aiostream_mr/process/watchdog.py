@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Self
 
 from aiostream_mr.errors import MachineError
-from aiostream_mr.flow.descriptors import open_pipe
+from aiostream_mr.flow.descriptors import open_pipe, spawning
 from aiostream_mr.flow.pool import Shared
 from aiostream_mr.process import orphans
 
@@ -31,15 +31,16 @@ def _watchdog_process() -> Iterator[Callable[[bytes], None]]:
     with ExitStack() as cleanup:
         try:
             theirs, ours = map(cleanup.enter_context, open_pipe())
-            process = subprocess.Popen(
-                argv,
-                stdin=theirs.number,
-                stdout=quiet,
-                stderr=quiet,
-                cwd="/",
-                env=env,
-                start_new_session=True,
-            )
+            with spawning():
+                process = subprocess.Popen(
+                    argv,
+                    stdin=theirs.number,
+                    stdout=quiet,
+                    stderr=quiet,
+                    cwd="/",
+                    env=env,
+                    start_new_session=True,
+                )
         except OSError as error:
             raise MachineError(f"the watchdog process could not start: {error}") from error
         theirs.close()

@@ -246,7 +246,9 @@ def test_a_second_run_at_once_and_the_removal_of_the_cache_harm_neither():
 
 
 def test_a_cache_that_is_removed_between_tasks_is_not_missed():
-    job = daily(mapper="grep -q z $(echo ${map_input_file#file:}) && rm -r cache; cat", workers=1)
+    removing = "until rm -rf cache; do :; done"  # The task before may still be writing there.
+    mapper = f"grep -q z $(echo ${{map_input_file#file:}}) && {removing}; cat"
+    job = daily(mapper=mapper, workers=1)
     mapped(job)
     write("logs/z", "z\n")
     assert "cannot keep finished work" in mapped(job)[1] and parts()[0].count(b"\n") == 7

@@ -14,7 +14,7 @@ from itertools import chain
 from aiostream_mr.api.isolated import link
 from aiostream_mr.errors import MachineError, SettingsError
 from aiostream_mr.events import Event, Result
-from aiostream_mr.flow.descriptors import Descriptor, open_pipe
+from aiostream_mr.flow.descriptors import Descriptor, open_pipe, spawning
 from aiostream_mr.flow.flow import Flow, Sink
 from aiostream_mr.flow.iterables import pieces_of
 from aiostream_mr.flow.pipes import PipeReader, PipeWriter
@@ -73,12 +73,13 @@ class _EngineProcess:
                 )
                 utf8 = f"utf8={sys.flags.utf8_mode}"
                 python = python_argv("api.isolated.child", "-X", utf8, has_our_path=True)
-                self._process = subprocess.Popen(
-                    [*python, str(requests), str(replies)],
-                    pass_fds=passed,
-                    env=os.environ,
-                    start_new_session=True,  # Ctrl-C is for the host to act on.
-                )
+                with spawning():
+                    self._process = subprocess.Popen(
+                        [*python, str(requests), str(replies)],
+                        pass_fds=passed,
+                        env=os.environ,
+                        start_new_session=True,  # Ctrl-C is for the host to act on.
+                    )
             except OSError as error:
                 raise start_failure("engine's process", error) from error
 
