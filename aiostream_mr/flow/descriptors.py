@@ -66,7 +66,7 @@ def reopen(path: str, mode: int) -> Descriptor | None:
 
 @contextmanager
 def spawning() -> Iterator[None]:
-    """Make forks wait. Popen reads a pipe of its own to the end, and a fork would keep that open."""
+    """Make forks wait. Popen reads a pipe of its own to the end, which a fork would keep open."""
     with _forking:
         _spawns.add(threading.get_ident())
     try:
