@@ -175,6 +175,10 @@ def add_job_flags(parser: Parser) -> None:
     parser._action_groups.sort(key=lambda group: group is parser._optionals)
 
 
+def resources_in(given: dict[str, Any]) -> dict[str, Any]:
+    return {name: given[name] for name in ("workers", "memory", "tmp_dir") if name in given}
+
+
 def add_machine_flags(parser: Parser) -> None:
     add = _section(parser, "cores, memory and disk")
     add("--workers", "N", "how many tasks run at once (default: the usable cores)", type=int)

@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 from aiostream_mr import machine
 from aiostream_mr.blocks import FileBlock, data_of
 from aiostream_mr.cli.display.console import Display
+from aiostream_mr.cli.flags import resources_in
 from aiostream_mr.cli.launch import launch
 from aiostream_mr.cli.watch import Watch
 from aiostream_mr.errors import InputError
@@ -40,7 +41,7 @@ class WithoutProgress(Display):
 
 def run_segment(segment: Segment, all_ours: list[Segment], given: dict[str, Any]) -> int:
     """The pipeline's segments run at once, so they share the memory, and only one is shown."""
-    settings = {name: given[name] for name in ("workers", "memory", "tmp_dir") if name in given}
+    settings = resources_in(given)
     if (sorting := sum(bool(each.steps[0].sorting) for each in all_ours)) > 1:
         memory = parse_size("--memory", given.get("memory", machine.usable_memory() // 2))
         settings["memory"] = max(MIN_MEMORY_BYTES, memory // sorting)

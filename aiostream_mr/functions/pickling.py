@@ -139,8 +139,8 @@ def _pickles(values: dict[Any, Any], depth: int = DEEPEST_MEMBER) -> "loading.Pi
         if not isinstance(name, str | int):
             continue
         try:
-            pickled = b"__main__" if _is_from_main(value) else pickle.dumps(value)
-            pickles[name] = cloudpickle.dumps(value) if b"__main__" in pickled else pickled
+            needs_main = _is_from_main(value) or b"__main__" in (pickled := pickle.dumps(value))
+            pickles[name] = cloudpickle.dumps(value) if needs_main else pickled
         except Exception:
             if depth and (members := _pickles(_members(value), depth - 1)):
                 pickles[name] = members

@@ -19,7 +19,6 @@ examples:
 
 It gives the bytes that bash gives with C collation.
 """
-RESOURCES = "workers", "memory", "tmp_dir"
 
 
 def parser() -> flags.Parser:
@@ -37,7 +36,7 @@ def parser() -> flags.Parser:
 
 def main(words: list[str]) -> int:
     given = flags.parse(parser(), words)
-    Job(**{name: given[name] for name in RESOURCES if name in given})  # Checks them.
+    Job(**flags.resources_in(given))  # Checks them.
     use_c_collation()
     segments = plan_pipeline(given["pipeline"], given.get("linewise", ()), "cautious" in given)
     if "explain" in given:

@@ -98,8 +98,7 @@ class _Walk:
         text = "" if name in self.open_scripts else read_script(os.path.join(self.folder, name))
         return "" if "\0" in text else text
 
-    def script_file(self, name: str, feed: _Origin) -> _Origin:
-        text = self.text_of(name)
+    def script_file(self, name: str, text: str, feed: _Origin) -> _Origin:
         interpreter = text[2:].partition("\n")[0] if text.startswith("#!") else "sh"
         if not any(os.path.basename(word) in _SHELLS for word in interpreter.split()):
             text = f"{interpreter} {shlex.quote(name)}"
@@ -164,10 +163,9 @@ class _Walk:
             for before, word in enumerate(words[1:]):
                 if re.fullmatch("-[a-z]*c[a-z]*", words[before].text):
                     return self.script(word.text, feed)
-            if files := [word.text for word in words[1:] if self.text_of(word.text)]:
-                return self.script_file(files[0], feed)
-        elif self.text_of(words[0].text):
-            return self.script_file(words[0].text, feed)
+        for word in words[1:] if name in _SHELLS else words[:1]:
+            if text := self.text_of(word.text):
+                return self.script_file(word.text, text, feed)
         self.is_saved |= name in ("tee", "mapfile", "readarray") and feed in ("intact", "derived")
         if call := read_call([word.text for word in words], self.folder):
             files = [file for file in call.files if not re.match(r"\w+=", file)]

@@ -68,9 +68,8 @@ class TextInput(InputFormat):
         if piece.start:
             return raw, 0
         head, feed = peek(decoded_by_name(raw, piece.file, stop))
-        return without_bom(head, feed), len(codecs.BOM_UTF8) if head.startswith(
-            codecs.BOM_UTF8
-        ) else 0
+        bom_bytes = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
+        return without_bom(head, feed), bom_bytes
 
 
 def cut_by_lines(file: InputFile, lines_per_piece: int, lone_cr: int = LF) -> list[Piece]:

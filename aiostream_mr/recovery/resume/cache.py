@@ -13,10 +13,10 @@ from aiostream_mr.job import Job
 from aiostream_mr.recovery.resume.reach import command_text
 from aiostream_mr.recovery.resume.roles import Step
 from aiostream_mr.recovery.resume.state import State, digest
-from aiostream_mr.recovery.resume.tree import is_within
+from aiostream_mr.recovery.resume.tree import CACHE_PREFIX, is_within
 from aiostream_mr.urls import bare, is_remote
 
-PREFIX, OWNER = "aiomr-cache-", "owner"
+OWNER = "owner"
 UNUSED_SECONDS = 100 * 24 * 3600  # Longer than a quarterly job waits.
 MOST_WITHOUT_OUTPUT = 4
 
@@ -47,7 +47,7 @@ def open_cache(context: JobContext, step: Step) -> Cache:
     source = os.path.realpath(job.folder), _input_folder(step.first), step.number
     programs = list(map(command_text, recipe.programs))
     name = digest(os.getuid(), source, programs, recipe.settings, sorted(job.env.items()))
-    cache = Cache(os.path.join(folder, PREFIX + name), context.events.notice)
+    cache = Cache(os.path.join(folder, CACHE_PREFIX + name), context.events.notice)
     # Whatever wrote the same output before is an older form of this job. Stdout tells less.
     output = None if last.output is None else _location(last, os.fspath(last.output))
     owner = digest(os.getuid(), (output, step.number) if output else source)
@@ -87,7 +87,7 @@ def _input_folder(job: Job) -> str:
 def _drop_unused(folder: str, own: str, owner: str, allowed: int) -> None:
     """Remove the owner's older folders but the latest `allowed`, and any that are long unused."""
     found = []
-    for path in glob.glob(f"{glob.escape(folder)}/{PREFIX}{'[0-9a-f]' * 32}"):
+    for path in glob.glob(f"{glob.escape(folder)}/{CACHE_PREFIX}{'[0-9a-f]' * 32}"):
         with suppress(OSError):
             mark = Path(path, OWNER)
             found.append((mark.stat().st_mtime, mark.read_bytes() == owner.encode(), path))

@@ -27,6 +27,7 @@ from aiostream_mr.recovery.resume.contents import PART, SIDE
 from aiostream_mr.recovery.resume.fingerprint import Fingerprints, input_version
 from aiostream_mr.recovery.resume.roles import Step
 from aiostream_mr.recovery.resume.state import RECORD, InUse, State, digest, state_path
+from aiostream_mr.recovery.resume.tree import CACHE_PREFIX
 from aiostream_mr.shuffle.runs import Run
 from aiostream_mr.storage.local import read_blocks
 
@@ -86,7 +87,7 @@ class Checkpoints:
 
         def drop_other_inputs() -> None:
             for file in (file for item in plan.items.values() for file in item.files):
-                if "/aiomr-cache-" in file.path:
+                if f"/{CACHE_PREFIX}" in file.path:
                     raise SettingsError(f"the input {file.name} is in the cache; move --cache")
             with context.scratch.errors():
                 for part in self._step.parts if context.job.cache is not None else ():

@@ -9,7 +9,8 @@ from collections.abc import Container, Iterable
 MOST_FILES = 50_000
 SECOND_NS = 10**9
 TICK_NS = SECOND_NS // 50  # Linux's file times advance at least every 10 ms.
-OURS = (".aiomr-", "aiomr-job_", "aiomr-cache-")
+CACHE_PREFIX = "aiomr-cache-"
+OURS = (".aiomr-", "aiomr-job_", CACHE_PREFIX)
 # What editors and tools rewrite all day. It counts only where a program names it.
 NOISE = {
     *("__pycache__", ".git", ".hg", ".svn", ".idea", ".vscode", ".DS_Store", ".cache", ".tox"),
