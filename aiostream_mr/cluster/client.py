@@ -18,7 +18,7 @@ from aiostream_mr.cluster.scaling import Scaling
 from aiostream_mr.engine.capacity import Capacity
 from aiostream_mr.engine.context import JobContext, new_job_id, open_context
 from aiostream_mr.engine.event_sink import EventSink
-from aiostream_mr.engine.partitions import partition_output
+from aiostream_mr.engine.partitions import cuts_for, partition_output
 from aiostream_mr.engine.scheduler import Plan, Strategy, plan_input
 from aiostream_mr.engine.slots import Cores
 from aiostream_mr.engine.task import TaskSpec
@@ -122,7 +122,7 @@ class ClusterJob:
         await self._tasks.gather(runs)
         work = sum(self._tasks.work.values())
         output = SampledRuns(context.protocol.ordering, work, self._ask)
-        specs = await partition_output(context, output, cuts)
+        specs = await partition_output(context, output, await cuts_for(context, output, cuts))
         self._scaling.expect("reduce", len(specs))
         return specs
 

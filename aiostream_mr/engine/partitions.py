@@ -33,15 +33,17 @@ Partitioner: TypeAlias = Callable[
 async def partition_runs(
     context: JobContext, runs: list[Run], cuts: list[bytes] | None
 ) -> list[TaskSpec]:
-    runs = await _few_enough(context, runs)
-    output = Runs(runs, context.protocol.ordering, context.protocol.key_of)
-    return await partition_output(context, output, cuts)
+    def output_of(runs: list[Run]) -> Runs:
+        return Runs(runs, context.protocol.ordering, context.protocol.key_of)
+
+    # Before any merge, since few runs have few places to sample.
+    cuts = await cuts_for(context, output_of(runs), cuts)
+    return await partition_output(context, output_of(await _few_enough(context, runs, cuts)), cuts)
 
 
-async def _few_enough(context: JobContext, runs: list[Run]) -> list[Run]:
+async def _few_enough(context: JobContext, runs: list[Run], cuts: list[bytes]) -> list[Run]:
     """Merge runs first if each reducer would get only a sliver of each."""
-    budget, reducers, stop = context.budget, context.job.reducers, threading.Event()
-    partitions = budget.workers if reducers == "auto" else reducers
+    budget, partitions, stop = context.budget, len(cuts) + 1, threading.Event()
     size, slices = sum(run.size for run in runs), len(runs) * partitions
     if slices < MANY_SLICES or size > slices * SLIVER_BYTES:
         return runs
@@ -61,14 +63,16 @@ async def _few_enough(context: JobContext, runs: list[Run]) -> list[Run]:
     return [each.result() for each in merges]
 
 
+async def cuts_for(context: JobContext, output: MapOutput, kept: list[bytes] | None) -> list[bytes]:
+    findings = (name for group, name in context.progress.counters if group == FINDINGS)
+    context.protocol.check_findings(sorted(findings))
+    return await offload_waiting(partial(_choose_cuts, context, output)) if kept is None else kept
+
+
 async def partition_output(
-    context: JobContext, output: MapOutput, cuts: list[bytes] | None
+    context: JobContext, output: MapOutput, cuts: list[bytes]
 ) -> list[TaskSpec]:
     protocol, events = context.protocol, context.events
-    findings = (name for group, name in context.progress.counters if group == FINDINGS)
-    protocol.check_findings(sorted(findings))
-    if cuts is None:
-        cuts = await offload_waiting(partial(_choose_cuts, context, output))
     partitions = await offload_waiting(partial(output.cut, cuts))
     total = sum(partition.work for partition in partitions) or 1
     specs = [

@@ -17,7 +17,11 @@ from cython import uint as U32
 from cython import ulonglong as U64
 
 if cython.compiled:
-    from cython.cimports.aiostream_mr.inline.compiler import builtin_prefetch
+    from cython.cimports.aiostream_mr.inline.compiler import (
+        builtin_clz,
+        builtin_ctz,
+        builtin_prefetch,
+    )
     from cython.cimports.cpython.memoryview import PyMemoryView_GET_BUFFER
     from cython.cimports.libc.stdlib import strtold
     from cython.cimports.libc.string import memchr, memcmp, memcpy, memmove
@@ -138,6 +142,28 @@ def prefetch(data: Bytes, at: Size) -> cython.void:
     """Hint that data[at] will be read soon. It need not exist."""
     if cython.compiled:
         builtin_prefetch(cython.address(data[at]))
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+def bit_length(word: U64) -> Size:
+    """The word must not be 0."""
+    if cython.compiled:
+        return 64 - builtin_clz(word)
+    else:
+        return int.bit_length(word)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+def trailing_zeros(word: U64) -> Size:
+    """The word must not be 0."""
+    if cython.compiled:
+        return builtin_ctz(word)
+    else:
+        return int.bit_length(word & -word) - 1
 
 
 @cython.cfunc

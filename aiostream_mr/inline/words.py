@@ -4,7 +4,7 @@ from typing import Final
 
 import cython
 
-from aiostream_mr.inline.primitives import U64, Bytes, Size, copy, load64
+from aiostream_mr.inline.primitives import U64, Bytes, Size, copy, load64, trailing_zeros
 
 # Interpreted integers never wrap, so arithmetic that relies on wrapping is masked with these.
 MASK32: Final = 0xFFFFFFFF
@@ -14,7 +14,6 @@ HIGH_BITS: Final = 0x8080808080808080
 LOW_SEVEN_BITS: Final = 0x7F7F7F7F7F7F7F7F
 EVEN_BYTES: Final = 0x00FF00FF00FF00FF
 EVEN_PAIRS: Final = 0x0000FFFF0000FFFF
-BYTE_NUMBERS: Final = 0x0001020304050607
 GOLDEN: Final = 0x9E3779B97F4A7C15
 TAB: Final = 9
 LF: Final = 10
@@ -66,8 +65,8 @@ def flag_equal_bytes(word: U64, byte: U64) -> U64:
 @cython.inline
 @cython.nogil
 def first_flagged(flags: U64) -> Size:
-    """Return the number of the first byte whose high bit is set. One must be."""
-    return cython.cast(Size, (((flags & (~flags + 1)) >> 7) * BYTE_NUMBERS & MASK64) >> 56)
+    """Return the number of the first byte that is not 0. There must be one."""
+    return trailing_zeros(flags) >> 3
 
 
 @cython.cfunc
@@ -79,7 +78,7 @@ def shared_length(left: Bytes, left_at: Size, right: Bytes, right_at: Size, most
     while same < most:
         difference: U64 = load64(left, left_at + same) ^ load64(right, right_at + same)
         if difference:
-            return min(most, same + first_flagged(flag_nonzero_bytes(difference)))
+            return min(most, same + first_flagged(difference))
         same += 8
     return most
 

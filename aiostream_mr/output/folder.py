@@ -4,7 +4,7 @@ import os
 from functools import partial
 from pathlib import Path
 
-from aiostream_mr.flow.files import make_folders, rename
+from aiostream_mr.flow.files import make_folders
 from aiostream_mr.flow.steps import offload
 from aiostream_mr.output.base import part_name, side_file_clash
 from aiostream_mr.output.overwrite import mark_success
@@ -20,28 +20,30 @@ class FolderOutput(StagedOutput):
 
     async def commit(self) -> list[Path]:
         with self._errors():
-            names = await self._name_parts()
-            await offload(self._complete)
+            names = await offload(self._complete)
             await make_folders(os.path.dirname(self._path))
             await offload(partial(self._publish, self._result))
         return await offload(lambda: [Path(self._path, name) for name in names])
 
-    async def _name_parts(self) -> list[str]:
+    def _name_parts(self) -> list[str]:
         names = []
         for number, (_, file) in enumerate(sorted(self._parts)):
             name = part_name(number, len(self._parts), self._style.suffix)
-            if self._style.keeps_empty or await offload(partial(os.path.exists, file)):
-                await rename(file, os.path.join(self._result, name))
+            if self._style.keeps_empty or os.path.exists(file):
+                os.replace(file, os.path.join(self._result, name))
                 names.append(name)
         return names
 
-    def _complete(self) -> None:
+    def _complete(self) -> list[str]:
+        """Return the names of the parts."""
+        names = self._name_parts()
         for _, folder in sorted(self._side_folders):
             self._move_side_files(folder)
         if self._style.marks_success:
             mark_success(self._result)
         if self._style.is_durable:
             local.sync_folder(self._result)
+        return names
 
     def _move_side_files(self, folder: str) -> None:
         for parent, folders, names in os.walk(folder):

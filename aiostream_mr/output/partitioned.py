@@ -1,11 +1,8 @@
 """A local folder with a folder of parts for each value."""
 
-from functools import partial
-
 from aiostream_mr.blocks import Feed
 from aiostream_mr.events import Task
 from aiostream_mr.flow.flow import Flow
-from aiostream_mr.flow.steps import offload
 from aiostream_mr.job import Job
 from aiostream_mr.output.base import PartStyle
 from aiostream_mr.output.folder import FolderOutput
@@ -21,8 +18,7 @@ class PartitionedFolder(FolderOutput):
     async def write(self, attempt: str, task: Task, part: Flow[Feed]) -> None:
         await self._values.write(self._part_file(attempt), part)
 
-    async def _name_parts(self) -> list[str]:
-        trees = [tree for _, tree in sorted(self._parts)]
-        names = await offload(partial(self._values.gather, trees, self._result))
-        await offload(partial(local.sync_tree, self._result, len(names)))
+    def _name_parts(self) -> list[str]:
+        names = self._values.gather([tree for _, tree in sorted(self._parts)], self._result)
+        local.sync_tree(self._result, len(names))
         return names

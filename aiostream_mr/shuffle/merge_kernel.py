@@ -96,6 +96,7 @@ class Merger:
     windows: BytesTable
     states: I64s
     codes: U64s
+    next_codes: U64s
     losers: I64s
     marks: I64s
     sources: Size
@@ -108,13 +109,14 @@ class Merger:
     def __init__(self, sources: Size, form: Size, index: memoryview) -> None:
         """`index` is filled in when the form is ENTRIES."""
         self.sources, self.form, self.index = sources, form, index
-        self.memory = memoryview(bytearray(8 * (STATE_FIELDS + 2) * sources))
+        self.memory = memoryview(bytearray(8 * (STATE_FIELDS + 3) * sources))
         self.table_memory = memoryview(bytearray(8 * sources))
         self.views = [self.memory] * sources
         self.windows = table_in(self.table_memory)
         self.codes = u64s_at(bytes_of(self.memory), 0, sources)
         self.losers = i64s_at(bytes_of(self.memory), 8 * sources, sources)
-        self.states = i64s_at(bytes_of(self.memory), 16 * sources, STATE_FIELDS * sources)
+        self.next_codes = u64s_at(bytes_of(self.memory), 16 * sources, sources)
+        self.states = i64s_at(bytes_of(self.memory), 24 * sources, STATE_FIELDS * sources)
         self.marks = i64s_at(bytes_of(index), 0, INDEX_FIELDS + MARKS)
         self.started, self.winner, self.stopped, self.resume_at = False, 0, FULL, 0
 
@@ -126,6 +128,7 @@ class Merger:
         self.states[source * STATE_FIELDS + IS_LAST_WINDOW] = last
         if not self.step_to(source, start):
             raise ValueError("a window holds no whole entry")
+        self.look_ahead(source)
 
     def take_long(self) -> tuple[memoryview, int, int]:
         """After TOO_LONG, return the winner's body, skip and count for the caller to write."""
@@ -167,8 +170,8 @@ class Merger:
         if body + length > end:
             return False
         # The processor follows only a few streams by itself.
-        prefetch(self.windows[source], body + length + 128)
         prefetch(self.windows[source], body + length + 192)
+        prefetch(self.windows[source], body + length + 256)
         states[state + BODY], states[state + LENGTH] = body, length
         states[state + SKIP], states[state + COUNT] = skip, count
         return True
@@ -298,18 +301,29 @@ class Merger:
             if not self.step_to(winner, body + length):
                 self.stopped, self.resume_at = NEEDS_WINDOW, body + length
                 break
-            winner = self.replay(winner, self.code_after(state, data, body, length))
+            source: Size = winner
+            winner = self.replay(source, self.next_codes[source])
+            self.look_ahead(source)
         self.winner = winner
         return to
 
     @cython.cfunc
     @cython.inline
     @cython.nogil
-    def code_after(self, state: Size, data: Bytes, last_body: Size, last_length: Size) -> U64:
-        """Return the code of a source's current body against its previous one."""
+    def look_ahead(self, source: Size) -> cython.void:
+        """Code the source's next entry against its current one, if it is in the window.
+
+        No match needs that yet, so the processor can work on it while it plays them.
+        """
+        state: Size = source * STATE_FIELDS
+        data: Bytes = self.windows[source]
         body: Size = self.states[state + BODY]
-        if body < 0:
-            return EXHAUSTED
         length: Size = self.states[state + LENGTH]
-        shared: Size = shared_length(data, last_body, data, body, min(length, last_length))
-        return EQUAL if shared == length else code_at(data, body, length, shared)
+        end: Size = self.states[state + WINDOW_END]
+        code: U64 = EXHAUSTED
+        if body >= 0 and body + length < end:
+            header: tuple[Size, Size, Size, Size] = read_header(data, body + length)
+            if header[0] + header[1] <= end:
+                shared: Size = shared_length(data, body, data, header[0], min(length, header[1]))
+                code = EQUAL if shared == header[1] else code_at(data, header[0], header[1], shared)
+        self.next_codes[source] = code

@@ -12,6 +12,8 @@ from aiostream_mr.shuffle.runs import FileRun, Run, Slice
 
 MIN_SAMPLES = 512
 SAMPLES_PER_PARTITION = 32
+# Partitions that far outnumber the cores even each other out, and each sample of a spill is a read.
+ENOUGH_SAMPLES, LEAST_SAMPLES_PER_PARTITION = 4096, 8
 SHOWN_BYTES = 200
 GOLDEN_RATIO = 0.6180339887498949
 
@@ -115,7 +117,9 @@ def choose_cuts(output: MapOutput, partitions: int, exact: bool) -> list[bytes]:
     """
     if partitions == 1 or not output.work:
         return []
-    groups = output.sample_groups(max(MIN_SAMPLES, SAMPLES_PER_PARTITION * partitions))
+    samples = min(SAMPLES_PER_PARTITION * partitions, ENOUGH_SAMPLES)
+    samples = max(samples, MIN_SAMPLES, LEAST_SAMPLES_PER_PARTITION * partitions)
+    groups = output.sample_groups(samples)
     cuts = set(balanced_cuts(groups, partitions))
     if exact and len(cuts) < partitions - 1:
         # Samples miss rare groups, so walk on from the groups that are known.
@@ -148,7 +152,7 @@ def cut_runs(runs: Sequence[Run], cuts: Sequence[bytes]) -> list[list[Slice]]:
 
 def _slices_of(run: Run, cuts: Sequence[bytes]) -> list[tuple[int, Slice]]:
     slices, longest = [], max(map(len, cuts), default=0)
-    start, seekable = 0, run.for_seeking(len(cuts))
+    start, seekable = 0, run.for_seeking()
     while start < run.size:
         # Going by the next entry passes over the partitions that this run has nothing for.
         number = bisect_right(cuts, seekable.head(start, longest)) if cuts else 0

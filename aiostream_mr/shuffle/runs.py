@@ -18,8 +18,7 @@ from aiostream_mr.shuffle.spill_compression import FRAME_BYTES, Frames
 # A window starts up to a page before the entry it is read for, and ends in padding.
 WINDOW_OVERHEAD = 2 * PAGE_BYTES + PADDING_BYTES
 RUN_OVERHEAD = 3 * KIB  # Its index and its Python objects.
-SEEK_BYTES = 64 * KIB
-MAX_LOADED_BYTES = 16 * MIB  # Of a spill that is read whole to be cut.
+SEEK_BYTES = 256 * KIB
 
 
 def window_bytes(data_bytes: int) -> int:
@@ -45,8 +44,8 @@ class Run:
         """Return at least `length` bytes from offset, or all that are left, and padding."""
         raise NotImplementedError
 
-    def for_seeking(self, times: int) -> "Run":
-        """Return a run with the same entries, in which that many seeks cost least."""
+    def for_seeking(self) -> "Run":
+        """Return a run with the same entries, for one thread's many seeks in rising order."""
         return self
 
     def head(self, offset: int, most: int) -> bytes:
@@ -64,7 +63,8 @@ class Run:
     def seek(self, key: bytes, start: int = 0) -> int:
         """Return the offset of the first entry that is not below key. All before start are."""
         marks = self.marks
-        below = bisect_left(marks, key, key=lambda mark: self.head(mark, len(key)))
+        low = bisect_left(marks, start)
+        below = bisect_left(marks, key, low, key=lambda mark: self.head(mark, len(key)))
         offset = max(start, marks[below - 1] if below else 0)
         end = marks[below] if below < len(marks) else self.size
         while offset < end:
@@ -102,12 +102,8 @@ class FileRun(Run):
         window = allocate(window_bytes(min(length, self.size - offset)))
         return window[offset - self.load(window, offset, offset + length)[0] :]
 
-    def for_seeking(self, times: int) -> Run:
-        if self.size > min(times * SEEK_BYTES, MAX_LOADED_BYTES):
-            return self
-        loaded = MemoryRun(runs_kernel.new_index(0), self.view(0, self.size))
-        loaded.size, loaded.longest, loaded._marks = self.size, self.longest, self._marks
-        return loaded
+    def for_seeking(self) -> Run:
+        return _SeekingRun(self)
 
     def load(self, window: memoryview, offset: int, end: int) -> tuple[int, int]:
         """Read from the page of offset towards end. Return the range that window then holds."""
@@ -136,6 +132,30 @@ class FileRun(Run):
             f"the spill file {self.path} {how}. Point --tmp-dir at a sound disk that no other "
             "program cleans, and run the job again."
         )
+
+
+class _SeekingRun(Run):
+    """Keeps what it has read of a spill, since the next seek will look at much the same."""
+
+    def __init__(self, run: FileRun) -> None:
+        self._run, self.size, self.longest, self._marks = run, run.size, run.longest, run._marks
+        self._window, self._origin, self._reach = memoryview(b""), 0, 0
+        self._heads: dict[int, tuple[int, bytes]] = {}  # By offset, with the length asked for.
+
+    def head(self, offset: int, most: int) -> bytes:
+        if self._origin <= offset <= self._reach - HEADER_BYTES - min(most, self.longest):
+            return super().head(offset, most)
+        asked, head = self._heads.get(offset, (-1, b""))
+        if asked < most:
+            _, head = self._heads[offset] = most, self._run.head(offset, most)
+        return head[:most]
+
+    def view(self, offset: int, length: int) -> memoryview:
+        if not self._origin <= offset <= min(offset + length, self.size) <= self._reach:
+            if len(self._window) < window_bytes(length):
+                self._window = allocate(window_bytes(min(2 * length, self.size)))
+            self._origin, self._reach = self._run.load(self._window, offset, offset + 2 * length)
+        return self._window[offset - self._origin :]
 
 
 class Slice(NamedTuple):

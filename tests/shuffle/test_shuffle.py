@@ -133,8 +133,9 @@ def test_partitions_are_never_empty_and_never_split_a_key(tmp_path, seed, count,
     assert len(parts) == min(count, sum(map(len, keys)))
 
 
-def test_a_spill_too_large_to_load_is_cut_in_place(tmp_path, monkeypatch):
-    monkeypatch.setattr("aiostream_mr.shuffle.runs.MAX_LOADED_BYTES", 0)
+@pytest.mark.parametrize("seek_bytes", [1, 100, 5000])
+def test_a_spill_larger_than_its_window_is_cut_in_place(tmp_path, monkeypatch, seek_bytes):
+    monkeypatch.setattr("aiostream_mr.shuffle.runs.SEEK_BYTES", seek_bytes)
     lines = random_lines(2)
     parts = Shuffle(tmp_path, 40_000).add(lines).parts(7)
     assert len(parts) == 7 and b"".join(parts) == in_order(lines)

@@ -14,6 +14,7 @@ from aiostream_mr.inline.primitives import (
     Size,
     U32s,
     U64s,
+    bit_length,
     bytes_of,
     compare,
     load64,
@@ -48,22 +49,8 @@ ROWS_AHEAD: Final = 16
 @cython.cfunc
 @cython.inline
 @cython.nogil
-def bit_length(word: U64) -> Size:
-    bits: Size = 1
-    step: Size = 32
-    while step:
-        shift: Size = step if word >> step else 0
-        word >>= shift
-        bits += shift
-        step //= 2
-    return bits
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
 def digit_bits(rows: Size) -> Size:
-    return max(8, min(bit_length(cython.cast(U64, rows)), MAX_DIGIT_BITS))
+    return max(8, min(bit_length(cython.cast(U64, rows | 1)), MAX_DIGIT_BITS))
 
 
 @cython.final
@@ -128,20 +115,26 @@ class RowSorter:
     @cython.nogil
     def is_in_order(self, direction: Size) -> cython.bint:
         """Input is often sorted already, and where it is not, this soon finds out."""
-        words: U32s = self.words
         place: Size
         for place in range(1, self.rows):
-            left: Size = self.order[place - 1]
-            right: Size = self.order[place]
-            surplus: Size = words[left + ROW_LENGTH]
-            surplus -= words[right + ROW_LENGTH]
-            shared: Size = min(words[left + ROW_LENGTH], words[right + ROW_LENGTH])
-            order: Size = compare(
-                self.data, words[left + ROW_START], self.data, words[right + ROW_START], shared
-            )
-            if (order if order else surplus) * direction > 0:
+            if self.compare_rows(self.order[place - 1], self.order[place], 0) * direction > 0:
                 return False
         return True
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    def compare_rows(self, left: Size, right: Size, depth: Size) -> Size:
+        """Compare bodies that agree up to depth. The result is negative, zero or positive."""
+        words: U32s = self.words
+        surplus: Size = words[left + ROW_LENGTH]
+        surplus -= words[right + ROW_LENGTH]
+        shared: Size = min(words[left + ROW_LENGTH], words[right + ROW_LENGTH]) - depth
+        left_at: Size = words[left + ROW_START] + depth
+        order: Size = compare(
+            self.data, left_at, self.data, words[right + ROW_START] + depth, shared
+        )
+        return order if order else surplus
 
     @cython.cfunc
     @cython.inline
@@ -211,8 +204,16 @@ class RowSorter:
     @cython.inline
     @cython.nogil
     def break_tie(self, low: Size, high: Size, depth: Size) -> cython.void:
-        if self.keys[low] & 0xFF == MORE:
+        if self.keys[low] & 0xFF != MORE:
+            return
+        if high - low > 2:
             self.load_keys(low, high, depth + KEY_BYTES)
+            return
+        # Most ties are between two rows, for which new keys cost more than one comparison.
+        left: Size = self.order[low]
+        right: Size = self.order[low + 1]
+        is_swapped: cython.bint = self.compare_rows(left, right, depth + KEY_BYTES) > 0
+        self.order[low + is_swapped], self.order[low + 1 - is_swapped] = left, right
 
     @cython.cfunc
     @cython.nogil
