@@ -15,7 +15,7 @@ import time
 from aiostream_mr.blocks import KIB, NOTHING_YET, Blocks, FileBlock, data_of
 from aiostream_mr.flow.descriptors import Descriptor
 from aiostream_mr.flow.flow import Sink, pump
-from aiostream_mr.flow.pool import has_time_to_spare
+from aiostream_mr.flow.pool import is_pool_thread
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.001, 0.016  # In seconds.
 LONGEST_HOLD_SECONDS = 0.05  # Of output that does not fill the buffer.
@@ -41,8 +41,10 @@ def _resolve(waiter: asyncio.Future[None] | None) -> None:
 
 
 class PipeEnd:
-    def __init__(self, descriptor: Descriptor) -> None:
+    def __init__(self, descriptor: Descriptor, event: int) -> None:
         os.set_blocking(descriptor.number, False)
+        self._poller = select.poll()
+        self._poller.register(descriptor.number, event)
         self._descriptor, self._capacity = descriptor, descriptor.capacity
         self._loop = asyncio.get_running_loop()
         self._waiter: asyncio.Future[None] | None = None
@@ -76,20 +78,17 @@ class PipeEnd:
         finally:
             timer.cancel()
 
-    def _is_ready_soon(self, event: int) -> bool:
+    def _is_ready_soon(self) -> bool:
         """Wait for a moment in the pool, which costs less than a trip through the loop."""
-        if self._pause_seconds > SHORTEST_PAUSE or not has_time_to_spare():
-            return False
-        poller = select.poll()
-        poller.register(self._descriptor.number, event)
-        return bool(poller.poll(1000 * SHORTEST_PAUSE))
+        is_brisk = self._pause_seconds <= SHORTEST_PAUSE
+        return is_brisk and is_pool_thread() and bool(self._poller.poll(1000 * SHORTEST_PAUSE))
 
 
 class PipeReader(PipeEnd):
     """Await `fill`, then pump `blocks` until NOTHING_YET, in turn."""
 
     def __init__(self, descriptor: Descriptor, buffer_bytes: int) -> None:
-        super().__init__(descriptor)
+        super().__init__(descriptor, select.POLLIN)
         # A mapping costs only the pages that are used.
         self._buffer = memoryview(mmap.mmap(-1, buffer_bytes, mmap.MAP_PRIVATE))
         self._filled = self.total_bytes = 0
@@ -148,7 +147,7 @@ class PipeReader(PipeEnd):
 
     def _read_while_brisk(self) -> None:
         while self._is_lent and self._filled < len(self._buffer):
-            count = self._read() or (self._is_ready_soon(select.POLLIN) and self._read())
+            count = self._read() or (self._is_ready_soon() and self._read())
             self._is_lent = count >= BRISK_BYTES or self._filled == len(self._buffer)
             if self._filled >= len(self._buffer) // 4:  # It is still in the cache.
                 return
@@ -173,14 +172,14 @@ class PipeWriter(PipeEnd, Sink):
     """Bytes that lie unchanged in a file are spliced, where that can be done."""
 
     def __init__(self, descriptor: Descriptor) -> None:
-        super().__init__(descriptor)
+        super().__init__(descriptor, select.POLLOUT)
         self._block: memoryview | FileBlock = NOTHING_YET
         self._left, self._can_splice = 0, sys.platform == "linux"
 
     def write(self, block: memoryview | FileBlock) -> bool:
         self._block, self._left = block, len(data_of(block))
         self._write()
-        while self._left and self._is_ready_soon(select.POLLOUT) and self._write() >= BRISK_BYTES:
+        while self._left and self._is_ready_soon() and self._write() >= BRISK_BYTES:
             pass
         return not self._left
 

@@ -13,7 +13,8 @@ from aiostream_mr.errors import MachineError
 
 T = TypeVar("T")
 
-SPARE_THREADS = 2  # So that short steps get through while every core is sorting.
+# One for each of a task's two pipes. With fewer, most blocks need a trip through the loop.
+THREADS_PER_CORE = 2
 # Under `ulimit -v`, a thread counts in full for its stack and its malloc arena.
 ADDRESS_BYTES_PER_THREAD = 192 * MIB
 _this_thread = threading.local()
@@ -26,10 +27,10 @@ class Pool:
     """
 
     def __init__(self) -> None:
-        self.size = machine.usable_cores() + SPARE_THREADS
+        self.size = THREADS_PER_CORE * max(2, machine.usable_cores())
         if (addresses := machine.address_room()) is not None:
             self.size = max(1, min(self.size, addresses // ADDRESS_BYTES_PER_THREAD))
-        self.steps: deque[Callable[[], None]] = deque()
+        self._steps: deque[Callable[[], None]] = deque()
         self._threads: list[threading.Thread] = []
         self._idle: list[threading.Lock] = []  # Releasing one wakes its thread.
         self._running, self._is_closed = 0, False
@@ -49,7 +50,7 @@ class Pool:
     def start(self, step: Callable[[], None]) -> None:
         with self._lock:
             self._add_runner()
-            self.steps.append(step)
+            self._steps.append(step)
 
     @contextmanager
     def waiting(self) -> Iterator[None]:
@@ -57,7 +58,7 @@ class Pool:
         try:
             with self._lock:
                 self._running -= 1
-                if self.steps:
+                if self._steps:
                     self._add_runner()
             yield
         finally:
@@ -86,7 +87,7 @@ class Pool:
         wake.acquire()
         while True:
             with self._lock:
-                step = self.steps.popleft() if self.steps and self._running <= self.size else None
+                step = self._steps.popleft() if self._steps and self._running <= self.size else None
                 if step is None:
                     if self._is_closed:
                         return
@@ -104,10 +105,8 @@ def waiting() -> AbstractContextManager[None]:
     return pool.waiting() if pool else nullcontext()
 
 
-def has_time_to_spare() -> bool:
-    """Tell whether this is a pool thread that no other step is waiting for."""
-    pool: Pool | None = getattr(_this_thread, "pool", None)
-    return pool is not None and not pool.steps
+def is_pool_thread() -> bool:
+    return getattr(_this_thread, "pool", None) is not None
 
 
 class Shared(Generic[T]):

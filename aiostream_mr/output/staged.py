@@ -84,8 +84,10 @@ class StagedOutput(Output):
         file = _PartFile(self._part_file(attempt), is_durable)
 
         def write(block: memoryview) -> None:
-            with self._errors():
+            try:
                 file.write(block)
+            except OSError as error:
+                raise self._unwritable(error) from None
 
         try:
             await part.into(Sink(write))
@@ -134,9 +136,11 @@ class StagedOutput(Output):
         try:
             yield
         except OSError as error:
-            problem = f"cannot write the output {self._name}: {error.strerror}"
-            remedy = _REMEDIES.get(error.errno, "Fix that, or choose another --output.")
-            raise OutputError(f"{problem}. {remedy}") from None
+            raise self._unwritable(error) from None
+
+    def _unwritable(self, error: OSError) -> OutputError:
+        remedy = _REMEDIES.get(error.errno, "Fix that, or choose another --output.")
+        return OutputError(f"cannot write the output {self._name}: {error.strerror}. {remedy}")
 
 
 class _PartFile:

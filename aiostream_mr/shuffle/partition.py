@@ -152,11 +152,12 @@ def cut_runs(runs: Sequence[Run], cuts: Sequence[bytes]) -> list[list[Slice]]:
 
 def _slices_of(run: Run, cuts: Sequence[bytes]) -> list[tuple[int, Slice]]:
     slices, longest = [], max(map(len, cuts), default=0)
-    start, seekable = 0, run.for_seeking()
+    number, start, seekable = 0, 0, run.for_seeking()
     while start < run.size:
-        # Going by the next entry passes over the partitions that this run has nothing for.
-        number = bisect_right(cuts, seekable.head(start, longest)) if cuts else 0
         end = seekable.seek(cuts[number], start) if number < len(cuts) else run.size
-        slices.append((number, Slice(run, start, end)))
-        start = end
+        if end > start:
+            slices.append((number, Slice(run, start, end)))
+            number, start = number + 1, end
+        else:  # Going by the next entry passes over the partitions that this run has nothing for.
+            number = bisect_right(cuts, seekable.head(start, longest))
     return slices

@@ -49,7 +49,7 @@ async def test_64_workers_have_their_pipes_on_the_loop_and_few_threads(monkeypat
         most = max(most, threading.active_count())
         await asyncio.sleep(0.001)
     assert len((await running).parts) == 64 and b"".join(parts()) == in_order(lines)
-    assert most - before < usable_cores() + 10
+    assert most - before < 2 * usable_cores() + 8
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -79,6 +79,6 @@ async def test_jobs_that_wait_cost_no_process_and_no_thread():
     await until(lambda: sum(hasattr(event, "job_id") for event in started) == len(jobs))
     tasks = sum(isinstance(event, TaskStarted) for event in started)
     assert len(psutil.Process().children()) <= tasks + 1 < len(jobs)  # One is the watchdog.
-    assert threading.active_count() - before < usable_cores() + 10
+    assert threading.active_count() - before < 2 * usable_cores() + 8
     write("go", "")
     assert [result.parts[0].read_bytes() for result in await running] == [b"a\n"] * len(jobs)
