@@ -3,8 +3,7 @@
 import os
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, asynccontextmanager, closing, contextmanager
-from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from aiostream_mr import machine
 from aiostream_mr.engine.capacity import Capacity
@@ -29,8 +28,7 @@ ProtocolMaker: TypeAlias = Callable[[Job, Workspace], RecordProtocol]
 OutputOpener: TypeAlias = Callable[[Job, Scratch, PartStyle], AbstractContextManager[Output]]
 
 
-@dataclass(frozen=True, kw_only=True)
-class JobContext:
+class JobContext(NamedTuple):
     # Settings
     job: Job
     job_id: str

@@ -10,6 +10,7 @@ from aiostream_mr.engine.progress import Load, load_of
 from aiostream_mr.flow.iterables import pieces_of
 from aiostream_mr.flow.steps import offload_waiting
 from aiostream_mr.formats.lines import at_most
+from aiostream_mr.input.chunks import Chunker
 from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.pieces import Split, Stream
 from aiostream_mr.storage.files import ITERABLE
@@ -23,8 +24,6 @@ async def deal(
     start_task: Callable[[Split, int], Awaitable[None]],
 ) -> None:
     """A chunk's task starts before the chunk is filled, so that slow input flows through."""
-    from aiostream_mr.input.chunks import Chunker  # A job on plain files never needs it.
-
     stop, scratch = threading.Event(), context.scratch
     data = context.job.data if stream.file == ITERABLE else None
     async with pieces_of(() if data is None else data, stop) as pieces:

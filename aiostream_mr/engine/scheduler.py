@@ -12,7 +12,6 @@ from typing import NamedTuple
 from aiostream_mr import machine
 from aiostream_mr.blocks import KIB, MIB
 from aiostream_mr.engine.context import JobContext
-from aiostream_mr.engine.dealing import deal
 from aiostream_mr.engine.partitions import Partitioner, partition_runs
 from aiostream_mr.engine.progress import Load, load_of
 from aiostream_mr.engine.task import TaskResult, TaskSpec
@@ -210,6 +209,8 @@ class Scheduler:
     async def _deal(
         self, stream: Stream, index: int, group: asyncio.TaskGroup, has_begun: asyncio.Event
     ) -> None:
+        from aiostream_mr.engine.dealing import deal  # A job on plain files never needs it.
+
         async def start(chunk: Split, number: int) -> None:
             has_begun.set()
             await self._start(group, self._map_spec(chunk, (index, number)))

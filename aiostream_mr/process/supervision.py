@@ -12,7 +12,7 @@ MAX_COUNTERS = 10_000
 SLOT_VARIABLE = "AIOMR_SLOT"
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False, repr=False)
 class Supervision:
     """One for each attempt, shared by its programs."""
 
