@@ -19,11 +19,13 @@ from aiostream_mr.inline.primitives import (
     bytes_of,
     copy,
     i64s_at,
+    load64,
     prefetch,
     u32s_at,
     u64s_at,
 )
 from aiostream_mr.inline.records import next_record
+from aiostream_mr.inline.words import LF, first_flagged, flag_equal_bytes
 from aiostream_mr.shuffle.inline.batch import (
     BODIES_END,
     ROW_COST,
@@ -43,7 +45,10 @@ NUMBER_MASK: Final = 0x3FFFFF
 TAG_MASK: Final = 0xFFC00000
 MAX_BATCH_RECORDS: Final = 0x40000000  # Counts have 32 bits.
 STEP_BYTES: Final = 65536
-GROUP: Final = 128
+GROUP: Final = 256
+STARTS: Final = GROUP + 10  # A word's worth of lines may be found past a group's end.
+SHORT_LINE_BYTES: Final = 16
+LAST_FLAG: Final = 0x8000000000000000
 
 
 def record_size(block: memoryview, at: Size, pairs: cython.bint) -> int:
@@ -80,10 +85,10 @@ class Collector:
         slots: Size = 1 << self.table_bits
         size: Size = (len(memory) - 4 * slots) // 16 * 16
         self.table = u32s_at(self.data, size, slots)
-        self.group_memory = memoryview(bytearray(8 * (3 * GROUP + 1)))
+        self.group_memory = memoryview(bytearray(8 * (2 * GROUP + STARTS)))
         self.hashes = u64s_at(bytes_of(self.group_memory), 0, GROUP)
         self.likely_rows = i64s_at(bytes_of(self.group_memory), 8 * GROUP, GROUP)
-        self.starts = i64s_at(bytes_of(self.group_memory), 16 * GROUP, GROUP + 1)
+        self.starts = i64s_at(bytes_of(self.group_memory), 16 * GROUP, STARTS)
         self.records, self.collapsing = 0, collapsing
         slot: Size
         with cython.nogil:  # Even one word may have to wait for a huge page.
@@ -136,22 +141,18 @@ class Collector:
     @cython.nogil
     def index(self, at: Size, end: Size) -> Size:
         """Make rows for some of the whole records in data[at:end]. Return where they end."""
-        data: Bytes = self.data
-        pairs: cython.bint = self.pairs
-        ending: Size = 0 if pairs else 1
+        ending: Size = 0 if self.pairs else 1
+        are_short: cython.bint = False
         while True:
             most: Size = min((bodies_limit(self.words) + ROW_COST - end) // ROW_COST, GROUP)
             if self.collapsing:
                 most = min(most, self.table_room())
-            found: Size = 0
-            while found < most and at < end:
-                following: Size = next_record(data, at, end, pairs)
-                if following > end:
-                    break
-                self.starts[found] = at
-                found += 1
-                at = following
-            self.starts[found] = at
+            self.starts[0] = at
+            found: Size = (
+                self.find_short_lines(end, most) if are_short else self.find_records(end, most)
+            )
+            are_short = not self.pairs and self.starts[found] - at < found * SHORT_LINE_BYTES
+            at = self.starts[found]
             self.records += found
             if self.collapsing:
                 self.collapse(found, ending)
@@ -162,6 +163,45 @@ class Collector:
                     add_row(self.words, start, self.starts[number + 1] - start - ending, 0, 1)
             if found < GROUP:
                 return at
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    def find_records(self, end: Size, most: Size) -> Size:
+        """Fill in `starts` after the first, for up to `most` whole records. Return how many."""
+        found: Size = 0
+        at: Size = self.starts[0]
+        while found < most and at < end:
+            at = next_record(self.data, at, end, self.pairs)
+            if at > end:
+                break
+            found += 1
+            self.starts[found] = at
+        return found
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    def find_short_lines(self, end: Size, most: Size) -> Size:
+        """Do the same a word at a time, so that no search waits for the one before it."""
+        data: Bytes = self.data
+        starts: I64s = self.starts
+        found: Size = 0
+        at: Size = starts[0]
+        while found < most and at < end:
+            flags: U64 = flag_equal_bytes(load64(data, at), LF)
+            for _ in range(2):  # With no branch, since lengths defeat prediction.
+                starts[found + 1] = at + first_flagged(flags | LAST_FLAG) + 1
+                found += flags != 0
+                flags &= flags - 1
+            while flags:
+                found += 1
+                starts[found] = at + first_flagged(flags) + 1
+                flags &= flags - 1
+            at += 8
+        while found and (found > most or starts[found] > end):
+            found -= 1
+        return found
 
     @cython.cfunc
     @cython.nogil
@@ -183,7 +223,9 @@ class Collector:
             self.likely_rows[number] = min(row, rows_end - ROW_WORDS)
             prefetch(data, 4 * row)
         for number in range(found):
-            prefetch(data, words[self.likely_rows[number] + ROW_START])
+            body: Size = words[self.likely_rows[number] + ROW_START]
+            prefetch(data, body)
+            prefetch(data, body + 15)  # A comparison loads 16 bytes, which may span two lines.
         for number in range(found):
             start = starts[number]
             self.count_or_add(start, starts[number + 1] - start - ending, hashes[number])
