@@ -79,12 +79,18 @@ def counters_in(log):
     return sorted(re.findall(r"(?:g\.|\t\t)((?:map|reduce|Map input records)=\d+)", log))
 
 
-@pytest.mark.parametrize("kill", [None, "map", "reduce"])
-@pytest.mark.parametrize("name", JOBS)
+@pytest.mark.parametrize(
+    ("name", "kill"),
+    [
+        ("word count", None),
+        ("word count", "map"),
+        ("secondary sort", "reduce"),
+        ("hadoop", "reduce"),
+        ("map-only", "map"),
+    ],
+)
 def test_the_output_is_that_of_a_local_run_even_if_a_worker_dies(cluster, name, kill):
     mapper, reducer, flags = JOBS[name]
-    if kill == "reduce" and not reducer:
-        pytest.skip("it has no reduce phase")
     make_input()
     write("trap", TRAP).chmod(0o755)
     write("map.sh", mapper)

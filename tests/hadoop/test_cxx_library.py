@@ -18,7 +18,10 @@ import pytest
 
 import aiostream_mr
 
-pytestmark = pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
+pytestmark = [
+    pytest.mark.skipif(not shutil.which("g++"), reason="needs g++"),
+    pytest.mark.xdist_group("g++"),  # So that the programs are built once.
+]
 
 HERE = Path(__file__).parent
 INCLUDE = Path(aiostream_mr.__file__).parent / "hadoop/pipes/include"

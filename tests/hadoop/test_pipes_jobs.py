@@ -12,7 +12,7 @@ from zipfile import ZipFile
 import pytest
 from support import aiomr, entries, in_order, parts, text, write
 
-pytestmark = pytest.mark.usefixtures("here")
+pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.xdist_group("pipes")]
 HERE = Path(__file__).parent
 READER, WRITER = "-Dhadoop.pipes.java.recordreader=true", "-Dhadoop.pipes.java.recordwriter=true"
 FAKE = [f"-Dhadoop.pipes.executable.interpretor={sys.executable}"]

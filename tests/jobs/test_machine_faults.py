@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 from contextlib import ExitStack, suppress
+from itertools import cycle
 from pathlib import Path
 
 import psutil
@@ -58,8 +59,11 @@ def is_full(pipe):
     return not select.select([], [pipe], [], 0)[1]
 
 
-@pytest.mark.parametrize("state", STATES)
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
+@pytest.mark.parametrize(
+    ("state", "name"),
+    # The three that can be caught share one handler.
+    [*zip(STATES, cycle(["SIGINT", "SIGTERM", "SIGHUP"])), *zip(STATES, cycle(["SIGKILL"]))],
+)
 def test_a_signal_leaves_no_process_or_file(state, name):
     number, family = signal.Signals[name], []
     write("pids", "")

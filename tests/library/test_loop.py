@@ -42,7 +42,8 @@ async def test_64_workers_have_their_pipes_on_the_loop_and_few_threads(monkeypat
     job = Job(inputs="in", output="out", mapper=mapper, reducer="cat", reducers=64, workers=64)
     running = asyncio.create_task(run(job))
     await until(lambda: len(entries("up")) == 64 or running.done())
-    assert {(int(inode), threading.get_ident()) for inode in entries("up")} <= watched
+    pipes = {(int(inode), threading.get_ident()) for inode in entries("up")}
+    await until(lambda: pipes <= watched)  # A program may be up before the loop hears of it.
     write("go", "")
     most = 0
     while not running.done():
