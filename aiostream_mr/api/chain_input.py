@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.finding import find_inputs
 from aiostream_mr.input.options import ReadOptions
+from aiostream_mr.input.planning import Planning
 from aiostream_mr.input.sizes import Sizing
 from aiostream_mr.input.splits import readable_files
 from aiostream_mr.job import Job

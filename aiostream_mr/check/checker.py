@@ -13,8 +13,8 @@ from aiostream_mr.engine.context import new_job_id
 from aiostream_mr.errors import SettingsError
 from aiostream_mr.flow.pool import POOL
 from aiostream_mr.flow.steps import offload_waiting
-from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.pieces import Split
+from aiostream_mr.input.planning import Planning
 from aiostream_mr.process.watchdog import Watchdog
 from aiostream_mr.storage.scratch import Scratch
 

@@ -9,11 +9,10 @@ from functools import partial
 from aiostream_mr.blocks import MIB, Feed, in_memory
 from aiostream_mr.check.sample import Records
 from aiostream_mr.check.variation import Subject, Trial, Varied
-from aiostream_mr.engine.task import Attempt
+from aiostream_mr.engine.attempt import Attempt
 from aiostream_mr.errors import SettingsError
 from aiostream_mr.flow.flow import Flow
 from aiostream_mr.formats.lines import whole_lines
-from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.cutting.boundaries import Boundaries
 from aiostream_mr.input.finding import find_inputs
 from aiostream_mr.input.formats.base import Stretch
@@ -21,6 +20,7 @@ from aiostream_mr.input.formats.registry import input_format
 from aiostream_mr.input.headers import Headers
 from aiostream_mr.input.options import ReadOptions
 from aiostream_mr.input.pieces import Piece, Split, Stream
+from aiostream_mr.input.planning import Planning
 from aiostream_mr.input.raw import read_raw
 from aiostream_mr.input.records import TextRecords
 from aiostream_mr.input.sizes import Sizing

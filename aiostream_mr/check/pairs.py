@@ -11,9 +11,9 @@ from aiostream_mr.formats.pairs import Pairs, Types
 from aiostream_mr.hadoop.settings import Builtin, Settings, refuse_java
 from aiostream_mr.hadoop.streaming import job_input
 from aiostream_mr.hadoop.streaming.protocol import HadoopProtocol
-from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.formats.base import InputFormat
 from aiostream_mr.input.pieces import Piece
+from aiostream_mr.input.planning import Planning
 from aiostream_mr.job import Job
 from aiostream_mr.storage.files import InputFile
 from aiostream_mr.workspace.folder import Workspace

@@ -10,11 +10,11 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from aiostream_mr.blocks import Blocks
 from aiostream_mr.check.sample import MOST_FIXED_SPLITS, Plan, Records, Sample, as_blocks
+from aiostream_mr.engine.attempt import Attempt
 from aiostream_mr.engine.protocol import RecordProtocol
-from aiostream_mr.engine.task import Attempt
 from aiostream_mr.flow.flow import Flow
-from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.pieces import Split, Stream
+from aiostream_mr.input.planning import Planning
 from aiostream_mr.job import Job
 from aiostream_mr.shuffle.merge import Merge
 from aiostream_mr.shuffle.order.ordering import Ordering

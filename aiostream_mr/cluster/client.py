@@ -15,13 +15,13 @@ from aiostream_mr.cluster.connection import Connection
 from aiostream_mr.cluster.messages import MapOutputRef, Setup
 from aiostream_mr.cluster.remote_tasks import RemoteTasks
 from aiostream_mr.cluster.scaling import Scaling
+from aiostream_mr.engine.attempt import TaskSpec
 from aiostream_mr.engine.capacity import Capacity
 from aiostream_mr.engine.context import JobContext, new_job_id, open_context
 from aiostream_mr.engine.event_sink import EventSink
 from aiostream_mr.engine.partitions import cuts_for, partition_output
 from aiostream_mr.engine.scheduler import Plan, Strategy, plan_input
 from aiostream_mr.engine.slots import Cores
-from aiostream_mr.engine.task import TaskSpec
 from aiostream_mr.errors import JobError, MachineError, SettingsError
 from aiostream_mr.flow.steps import offload_waiting, offloaded
 from aiostream_mr.input.contents import is_archive

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from aiostream_mr.engine.task import TaskResult, TaskSpec
+from aiostream_mr.engine.attempt import TaskResult, TaskSpec
 from aiostream_mr.errors import JobError
 from aiostream_mr.events import Phase
 from aiostream_mr.job import Job

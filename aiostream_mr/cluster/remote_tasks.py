@@ -17,8 +17,8 @@ from aiostream_mr.cluster import plugins
 from aiostream_mr.cluster.connection import Connection
 from aiostream_mr.cluster.messages import AttemptRequest, MapOutputRef, Outcome, key_prefix
 from aiostream_mr.cluster.scaling import WORKER_POLL_SECONDS, Scaling
+from aiostream_mr.engine.attempt import Attempt, TaskResult, TaskSpec
 from aiostream_mr.engine.context import JobContext
-from aiostream_mr.engine.task import Attempt, TaskResult, TaskSpec
 from aiostream_mr.engine.tasks import attempt_at
 from aiostream_mr.errors import JobError, MachineError
 from aiostream_mr.flow.steps import offload, offload_waiting, task_group

@@ -24,12 +24,12 @@ from aiostream_mr.cluster.messages import (
     Outcome,
     Setup,
 )
+from aiostream_mr.engine.attempt import TaskResult
 from aiostream_mr.engine.capacity import Capacity
 from aiostream_mr.engine.context import open_context
 from aiostream_mr.engine.event_sink import EventSink
 from aiostream_mr.engine.progress import TICK_SECONDS
 from aiostream_mr.engine.slots import Cores
-from aiostream_mr.engine.task import TaskResult
 from aiostream_mr.engine.tasks import run_task
 from aiostream_mr.errors import JobError, MachineError, TaskFailed
 from aiostream_mr.events import Event, Task, TaskStderr

@@ -11,8 +11,8 @@ from aiostream_mr.flow.iterables import pieces_of
 from aiostream_mr.flow.steps import offload_waiting
 from aiostream_mr.formats.lines import at_most
 from aiostream_mr.input.chunks import Chunker
-from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.pieces import Split, Stream
+from aiostream_mr.input.planning import Planning
 from aiostream_mr.storage.files import ITERABLE
 
 

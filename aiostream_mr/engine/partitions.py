@@ -9,8 +9,8 @@ from typing import TypeAlias
 
 from aiostream_mr import machine
 from aiostream_mr.blocks import KIB, MIB
+from aiostream_mr.engine.attempt import TaskSpec
 from aiostream_mr.engine.context import JobContext
-from aiostream_mr.engine.task import TaskSpec
 from aiostream_mr.engine.variables import REDUCES_VARIABLE
 from aiostream_mr.events import FINDINGS, KeyShare, Partitioned, Task
 from aiostream_mr.flow.steps import offload, offload_waiting, task_group

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from aiostream_mr.engine.attempt import Attempt, TaskResult, TaskSpec
 from aiostream_mr.engine.event_sink import EventSink
-from aiostream_mr.engine.task import Attempt, TaskResult, TaskSpec
 from aiostream_mr.events import (
     Phase,
     PhaseStarted,

@@ -6,11 +6,11 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import NamedTuple
 
 from aiostream_mr.blocks import Blocks, Feed
-from aiostream_mr.engine.task import Attempt
+from aiostream_mr.engine.attempt import Attempt
 from aiostream_mr.events import Phase
 from aiostream_mr.flow.flow import Flow
-from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.pieces import Split, Stream
+from aiostream_mr.input.planning import Planning
 from aiostream_mr.job import Job, Program
 from aiostream_mr.output.base import PartStyle
 from aiostream_mr.process.supervision import Supervision

@@ -11,16 +11,16 @@ from typing import NamedTuple
 
 from aiostream_mr import machine
 from aiostream_mr.blocks import KIB, MIB
+from aiostream_mr.engine.attempt import TaskResult, TaskSpec
 from aiostream_mr.engine.context import JobContext
 from aiostream_mr.engine.partitions import Partitioner, partition_runs
 from aiostream_mr.engine.progress import Load, load_of
-from aiostream_mr.engine.task import TaskResult, TaskSpec
 from aiostream_mr.engine.tasks import run_task, supervision_for
 from aiostream_mr.engine.variables import job_variables
 from aiostream_mr.events import JobStarted, Notice, Phase, Result, Task, Timings, nested
 from aiostream_mr.flow.steps import alongside, in_own_task, offload, task_group
-from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.pieces import Split, Stream
+from aiostream_mr.input.planning import Planning
 from aiostream_mr.shuffle.merge import Merge
 from aiostream_mr.shuffle.runs import Run
 

@@ -7,8 +7,8 @@ from itertools import chain
 from typing import TypeAlias
 
 from aiostream_mr.blocks import Blocks
+from aiostream_mr.engine.attempt import Attempt, TaskResult, TaskSpec, attempt_name
 from aiostream_mr.engine.context import JobContext
-from aiostream_mr.engine.task import Attempt, TaskResult, TaskSpec, attempt_name
 from aiostream_mr.engine.variables import attempt_id, task_variables
 from aiostream_mr.errors import ProgramError, RecordError, TaskFailed
 from aiostream_mr.events import TaskStarted

@@ -1,7 +1,6 @@
 """The pool, for code that wants futures."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import Executor, Future, wait
 from typing import ParamSpec, TypeVar
 
@@ -32,22 +31,9 @@ class _PoolExecutor(Executor):
 EXECUTOR = _PoolExecutor()
 
 
-def in_order(steps: Iterable[Callable[[], T]], at_once: int) -> Iterator[T]:
-    """Run steps in the pool, a few ahead of the caller, and yield their results."""
-    pending: deque[Future[T]] = deque()
-
-    def oldest() -> T:
-        with waiting():
-            return pending.popleft().result()
-
-    with POOL:
-        try:
-            for step in steps:
-                pending.append(EXECUTOR.submit(step))
-                if len(pending) >= at_once:
-                    yield oldest()
-            while pending:
-                yield oldest()
-        finally:
-            with waiting():
-                wait(pending)
+def all_of(steps: Iterable[Callable[[], T]]) -> list[T]:
+    """Run steps in the pool. Return or raise only after all have finished."""
+    with POOL, waiting():
+        futures = list(map(EXECUTOR.submit, steps))
+        wait(futures)
+    return [future.result() for future in futures]

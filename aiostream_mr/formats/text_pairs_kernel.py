@@ -4,14 +4,13 @@ import cython
 
 from aiostream_mr.inline.numbers import vint_size
 from aiostream_mr.inline.pairs import PAIR_OVERHEAD, read_pair
-from aiostream_mr.inline.primitives import U64, Bytes, Size, bytes_of, compare, copy, store64
+from aiostream_mr.inline.primitives import U64, Bytes, Size, bytes_of, copy, store64
 from aiostream_mr.inline.search import find_text
 from aiostream_mr.inline.words import (
     CR,
     LF,
     PADDING,
     copy_padded,
-    shared_length,
     store_big32,
     swap_bytes,
 )
@@ -154,27 +153,3 @@ class PairJoiner:
                 to += 1
                 at = pair[3]
         return at, to
-
-
-def count_groups(block: memoryview) -> tuple[int, int, memoryview, memoryview]:
-    """Return the number of pairs, that of runs of one key, and the first and last keys."""
-    data: Bytes = bytes_of(block)
-    size: Size = len(block)
-    pairs: Size = 0
-    groups: Size = 0
-    at: Size = 0
-    last: Size = 0
-    last_length: Size = -1
-    with cython.nogil:
-        while at < size:
-            pair: tuple[Size, Size, Size, Size] = read_pair(data, at)
-            length: Size = pair[1] - pair[0]
-            if length != last_length:
-                groups += 1
-            elif pair[1] + 8 <= size:
-                groups += shared_length(data, last, data, pair[0], length) < length
-            else:
-                groups += compare(data, last, data, pair[0], length) != 0
-            last, last_length, at = pair[0], length, pair[3]
-            pairs += 1
-    return pairs, groups, block[4 : read_pair(data, 0)[1]], block[last : last + last_length]

@@ -99,7 +99,10 @@ def _unpickled(pickled: bytes) -> "Any":
             _update(members_of(value), members)
             return value
 
-    return Unpickler(io.BytesIO(pickled)).load()
+    settings, function = Unpickler(io.BytesIO(pickled)).load()
+    for call, arguments in settings:
+        call(*arguments)
+    return function
 
 
 def with_values(name: str, values: "dict[str, Pickles]") -> object:

@@ -25,6 +25,7 @@ import cloudpickle  # type: ignore[import-untyped]
 
 from aiostream_mr.errors import SettingsError
 from aiostream_mr.functions import loading
+from aiostream_mr.functions.process_settings import setting_calls
 from aiostream_mr.references import Snapshot, home_of
 
 # By id, the globals that cannot be pickled: the module that makes each, its name, its type, and
@@ -40,10 +41,11 @@ _registering = threading.RLock()  # cloudpickle has one list of the modules to c
 def snapshot_of(function: Callable[..., object], role: str, has_digest: bool = False) -> Snapshot:
     """A global that cannot be pickled is left for the worker to make, by importing its module."""
     borrowed: Borrowed = {}
+    stage = list(setting_calls()), function
     while True:
         pickler = _Borrower(borrowed) if borrowed else _Pickler()
         try:
-            pickled = pickler.pickled(function)
+            pickled = pickler.pickled(stage)
             break
         except Exception as error:
             if not (found := _unpicklable_global(pickler.functions, borrowed)):
@@ -55,7 +57,7 @@ def snapshot_of(function: Callable[..., object], role: str, has_digest: bool = F
     if not has_digest:
         return Snapshot(pickled)
     files: set[str] = set()
-    return Snapshot(pickled, _Digester(borrowed, files).digest(function), tuple(sorted(files)))
+    return Snapshot(pickled, _Digester(borrowed, files).digest(stage), tuple(sorted(files)))
 
 
 def _refusal(role: str, what: str, error: Exception) -> SettingsError:

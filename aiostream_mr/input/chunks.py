@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 from aiostream_mr.blocks import MIB, Feed, FileBlock, data_of, in_memory
 from aiostream_mr.errors import Stopped
-from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.headers import later_header
 from aiostream_mr.input.options import ReadOptions
 from aiostream_mr.input.pieces import Piece, Split, Stream
+from aiostream_mr.input.planning import Planning
 from aiostream_mr.input.raw import read_raw
 from aiostream_mr.input.records import Records, TextRecords
 from aiostream_mr.input.sizes import COSTLY_BYTES
@@ -27,9 +27,9 @@ class Chunker:
     """Call next_chunk and fill in turn, from one thread at a time."""
 
     def __init__(
-        self, stream: Stream, planning: Planning, source: Feed | None = None, is_kept: bool = True
+        self, stream: Stream, planning: Planning, source: Feed | None, is_kept: bool
     ) -> None:
-        """source, if given, stands in for the file's bytes. is_kept lets a chunk be read twice."""
+        """A source stands in for the file's bytes. is_kept lets a chunk be read twice."""
         self._stream, self._planning, self._is_kept = stream, planning, is_kept
         self._spool: Spool | None = None
         self._is_unwanted = False

@@ -2,15 +2,13 @@
 
 import os
 import re
-from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from aiostream_mr.errors import InputError, SettingsError
 from aiostream_mr.formats.codecs.registry import plain_name
+from aiostream_mr.input.formats.dumps import require_pymongo
 from aiostream_mr.job import Job, Program
 from aiostream_mr.references import is_function
-from aiostream_mr.storage.files import InputFile
 
 if TYPE_CHECKING:
     from aiostream_mr.input.cutting.position_rules import Positions
@@ -122,26 +120,3 @@ class ReadOptions(NamedTuple):
             return True
         is_newlines = re.fullmatch(rb"(\r?\n){2,}", self.delimiter or b"")
         return bool(is_newlines) and (self.has_mapper or self.is_map_only)
-
-
-def is_named_bson(file: InputFile) -> bool:
-    return plain_name(file.path).endswith(".bson")
-
-
-def is_dump_metadata(file: InputFile) -> bool:
-    """Tell the JSON files that mongodump writes beside the data."""
-    return plain_name(file.path).endswith((".metadata.json", "/prelude.json"))
-
-
-def without_metadata(files: Sequence[InputFile]) -> list[InputFile]:
-    kept = [file for file in files if not is_dump_metadata(file)]
-    if files and not kept:
-        raise InputError(files[0].name, "is a dump's metadata, and there is no BSON file with it")
-    return kept
-
-
-def require_pymongo() -> None:
-    from importlib.util import find_spec
-
-    if not find_spec("pymongo"):
-        raise SettingsError("BSON needs the bson extra: pip install 'aiostream-mr[bson]'")

@@ -73,7 +73,7 @@ def aim_at(fixed_size: int | None, cuts: list[int], position: int, size: int) ->
     return aim
 
 
-class Loads:
+class WorkerLoads:
     """Assigns files that cannot be cut to imaginary workers, to see which would finish late."""
 
     def __init__(self, total: int, workers: int) -> None:
@@ -118,7 +118,7 @@ def one_for_each_worker(plan: list[Split | Stream], workers: int) -> list[Split 
 
     def weight(item: Split | Stream) -> int:
         pieces = item.pieces if isinstance(item, Split) else ()
-        return sum((piece.length or decoded_bytes(piece.file)) + OPENING_BYTES for piece in pieces)
+        return sum(decoded_bytes(piece.file, piece.length) + OPENING_BYTES for piece in pieces)
 
     total, joined = sum(map(weight, plan)), list[Split | Stream]()
     shares = (

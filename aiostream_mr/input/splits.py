@@ -8,28 +8,21 @@ from contextlib import closing
 from aiostream_mr.errors import InputError
 from aiostream_mr.formats.codecs.registry import codec_for
 from aiostream_mr.formats.line_ends import CR
-from aiostream_mr.input.contents import (
-    LEAST_THREADS,
-    BadFiles,
-    Planning,
-    decoded_bytes,
-    examined,
-    in_threads,
-    is_archive,
-    is_plain,
-)
+from aiostream_mr.input.contents import decoded_bytes, examined, is_archive, is_plain
 from aiostream_mr.input.decoding import SAMPLE_BYTES, states_lengths
+from aiostream_mr.input.formats.dumps import is_named_bson, without_metadata
 from aiostream_mr.input.formats.registry import input_format, options_for
 from aiostream_mr.input.headers import Header, Headers, later_header
-from aiostream_mr.input.options import ReadOptions, is_named_bson, without_metadata
+from aiostream_mr.input.options import ReadOptions
 from aiostream_mr.input.pieces import Aim, Piece, Split, Stream
+from aiostream_mr.input.planning import LEAST_THREADS, BadFiles, Planning, in_threads
 from aiostream_mr.input.raw import read_raw
 from aiostream_mr.input.sizes import (
     COSTLY_BYTES,
     MIN_SPLIT_BYTES,
     TOLERATED_OVERRUN,
-    Loads,
     Sizing,
+    WorkerLoads,
     aim_at,
     auto_cuts,
     one_for_each_worker,
@@ -89,7 +82,7 @@ class Planner:
         sizing, workers = self._sizing, self._planning.workers
         sizes = [decoded_bytes(file) for file, _ in inputs]
         self._total = sum(sizes)
-        self._loads = Loads(self._total, workers)
+        self._loads = WorkerLoads(self._total, workers)
         cuts = auto_cuts(self._total, workers, sizing.is_one_wave)
         position, plan = 0, list[Split | Stream]()
         for first in range(0, len(inputs), SAMPLED_AT_ONCE):

@@ -4,12 +4,12 @@ from collections.abc import Generator, Iterable
 
 from aiostream_mr.blocks import Feed
 from aiostream_mr.formats.codecs.registry import CODECS
-from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.decoding import Whole, decoded, text_of, unpacked
+from aiostream_mr.input.formats.dumps import is_dump_metadata
 from aiostream_mr.input.formats.registry import input_format, options_for
 from aiostream_mr.input.headers import Header, Headers
-from aiostream_mr.input.options import is_dump_metadata
 from aiostream_mr.input.pieces import Piece, Split, Stream
+from aiostream_mr.input.planning import Planning
 from aiostream_mr.input.records import Records, TextRecords
 from aiostream_mr.storage.files import InputFile
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from aiostream_mr import machine
+from aiostream_mr import frames, machine
 from aiostream_mr.blocks import Blocks, Feed
-from aiostream_mr.engine.task import Attempt
+from aiostream_mr.engine.attempt import Attempt
+from aiostream_mr.errors import MachineError, RecordError
 from aiostream_mr.flow.flow import Flow
-from aiostream_mr.formats.bson.frames import unframed
 from aiostream_mr.input.formats.base import Stretch
 from aiostream_mr.input.formats.bson import Conversion
 from aiostream_mr.input.formats.registry import input_format
@@ -38,7 +38,24 @@ def bson_as_json(attempt: Attempt, stretches: Iterable[Stretch], wraps_longs: bo
 def json_as_bson(attempt: Attempt, lines: Flow[Blocks]) -> Flow[Blocks]:
     """A reducer that has several tasks' memory has their cores too, so it uses more processes."""
     processes = min(attempt.spec.memory_shares, machine.usable_cores(), MOST_WRITERS)
-    return attempt.pipe(_worker("BSON writer", "writer", str(processes)), lines).through(unframed)
+    return attempt.pipe(_worker("BSON writer", "writer", str(processes)), lines).through(_documents)
+
+
+def _documents(output: Blocks) -> Blocks:
+    """Yield whole documents. The verdict comes in frames, since a job may accept any status."""
+    content, has_ended = bytearray(), False
+    for kind, piece, is_last in frames.pieces(output):
+        content += piece
+        if not kind:
+            yield piece
+        elif is_last:
+            if kind == frames.LAST_WORDS:
+                raise RecordError(content.decode())
+            if content:
+                yield memoryview(content)
+            content, has_ended = bytearray(), kind == frames.END
+    if not has_ended:
+        raise MachineError("the process that writes BSON ended before it had finished")
 
 
 def _worker(role: str, module: str, word: str) -> Command:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 from aiostream_mr.blocks import BLOCK_BYTES, GIB, KIB, Blocks, Feed, in_memory
-from aiostream_mr.engine.task import Attempt
+from aiostream_mr.engine.attempt import Attempt
 from aiostream_mr.errors import InputError, ProgramError
 from aiostream_mr.flow.flow import Flow, Sink
 from aiostream_mr.flow.steps import offload

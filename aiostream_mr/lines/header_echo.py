@@ -4,7 +4,7 @@ import asyncio
 from collections import defaultdict
 from tempfile import TemporaryDirectory
 
-from aiostream_mr.engine.task import Attempt
+from aiostream_mr.engine.attempt import Attempt
 from aiostream_mr.engine.variables import OLD_NAMES, file_uri
 from aiostream_mr.flow.flow import Sink
 from aiostream_mr.flow.steps import offloaded

@@ -7,7 +7,7 @@ from aiostream_mr.blocks import MIB
 from aiostream_mr.engine.capacity import budget_for
 from aiostream_mr.errors import SettingsError
 from aiostream_mr.formats.codecs.registry import Codec, codec_for, codec_named, plain_name
-from aiostream_mr.input.options import require_pymongo
+from aiostream_mr.input.formats.dumps import require_pymongo
 from aiostream_mr.job import Job
 from aiostream_mr.output.base import MEMBER_BYTES, ByValue, OneFile, PartStyle
 from aiostream_mr.shuffle.order.ordering import Fields

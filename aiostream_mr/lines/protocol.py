@@ -8,17 +8,17 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from aiostream_mr.blocks import Blocks, Feed, in_memory
+from aiostream_mr.engine.attempt import Attempt
 from aiostream_mr.engine.protocol import Recipe, RecordProtocol
-from aiostream_mr.engine.task import Attempt
 from aiostream_mr.events import FINDINGS, Phase
 from aiostream_mr.flow.flow import Flow
 from aiostream_mr.formats.codecs.registry import codec_named, plain_name
 from aiostream_mr.formats.csv_rows import folded, unfolded
-from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.finding import find_inputs
 from aiostream_mr.input.headers import Headers, without_echo
 from aiostream_mr.input.options import ReadOptions
 from aiostream_mr.input.pieces import Split, Stream
+from aiostream_mr.input.planning import Planning
 from aiostream_mr.input.sizes import Sizing
 from aiostream_mr.input.splits import Planner, readable_files
 from aiostream_mr.input.text import read_split

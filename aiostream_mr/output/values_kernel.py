@@ -5,7 +5,7 @@ from typing import Final
 
 import cython
 
-from aiostream_mr.inline.fields import unquote
+from aiostream_mr.inline.fields import field_end, skip_blanks, unquote
 from aiostream_mr.inline.primitives import (
     U64,
     Bytes,
@@ -17,8 +17,7 @@ from aiostream_mr.inline.primitives import (
     find_byte,
     u32s_at,
 )
-from aiostream_mr.inline.search import find_text
-from aiostream_mr.inline.words import GOLDEN, LF, MASK64, QUOTE, SPACE, TAB
+from aiostream_mr.inline.words import GOLDEN, LF, MASK64, QUOTE
 
 BYTES_PER_STRETCH: Final = 32  # Shorter lines fill the index before the batch is used up.
 MOST_STRETCHES: Final = 2 * 1024 * 1024  # So that one huge line gets no huge index.
@@ -135,12 +134,9 @@ class ValueGroups:
             after: Size
             if is_quoted:
                 after = find_byte(data, at, end, LF)
-            elif self.mark_length:
-                after = find_text(data, at, end, self.mark, self.mark_length)
             else:
-                while at < end and (data[at] == SPACE or data[at] == TAB):
-                    at += 1
-                after = find_byte(data, at, find_byte(data, at, end, SPACE), TAB)
+                at = at if self.mark_length else skip_blanks(data, at, end)
+                after = field_end(data, at, end, self.mark, self.mark_length)
             if to + after - at >= limit:
                 return -1
             copy(self.keys, to, data, at, after - at)

@@ -16,11 +16,6 @@ def described(name: str) -> InputFile:
     return file
 
 
-def is_device(path: str) -> bool:
-    """Go by the name, since /dev/stdout may lead to a regular file."""
-    return path.startswith("/dev/") and not path.startswith("/dev/shm/")
-
-
 def file_on_stdin() -> str | None:
     """Return the path of a file that is stdin from its start, since a file can be cut."""
     with suppress(OSError):

@@ -13,7 +13,7 @@ from aiostream_mr.input.decoding import Whole, decoded
 from aiostream_mr.input.options import ReadOptions
 from aiostream_mr.input.pieces import Piece, Split, Stream
 from aiostream_mr.input.raw import read_bytes, read_raw
-from aiostream_mr.input.sizes import MIN_SPLIT_BYTES, Loads, Sizing, aim_at, auto_cuts, packed
+from aiostream_mr.input.sizes import MIN_SPLIT_BYTES, Sizing, WorkerLoads, aim_at, auto_cuts, packed
 from aiostream_mr.pipeline.step import Inexact, Step
 from aiostream_mr.storage.files import InputFile
 
@@ -27,7 +27,7 @@ def plan_step(
     only_merges, delimiter = sorting and sorting.only_merges, line_end(step)
     files = [file._replace(packing=step.codec or "") for file in files]
     sizes = list(map(decoded_bytes, files))
-    cuts, loads = auto_cuts(sum(sizes), workers), Loads(sum(sizes), workers)
+    cuts, loads = auto_cuts(sum(sizes), workers), WorkerLoads(sum(sizes), workers)
     plan: list[Split | Stream] = []
     position = 0
     for file, size in zip(files, sizes, strict=True):

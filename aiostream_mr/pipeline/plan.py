@@ -7,11 +7,12 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from aiostream_mr.errors import InputError
-from aiostream_mr.pipeline.files import described, file_on_stdin, is_device
+from aiostream_mr.pipeline.files import described, file_on_stdin
 from aiostream_mr.pipeline.sort_options import SortCommand, read_sort
 from aiostream_mr.pipeline.stages import Stage, read_stages
 from aiostream_mr.pipeline.step import Step
 from aiostream_mr.pipeline.tools import TOOL_NAMES, Linewise, linewise
+from aiostream_mr.storage.files import is_special
 
 # For each codec, the commands that print a file's contents.
 _DECODERS = {
@@ -82,7 +83,7 @@ class _Builder:
         if not stage.stdout:
             return True
         path, inputs = stage.stdout[1], [*self._files, *stage.words[1:], stage.stdin or ""]
-        if not is_last or (is_device(path) and path != os.devnull):
+        if not is_last or (is_special(path) and path != os.devnull):
             return False
         existing = filter(os.path.exists, inputs) if os.path.exists(path) else ()
         return not any(os.path.samefile(path, name) for name in existing)

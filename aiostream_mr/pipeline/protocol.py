@@ -7,14 +7,14 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from aiostream_mr.blocks import Blocks, Feed, in_memory
+from aiostream_mr.engine.attempt import Attempt
 from aiostream_mr.engine.protocol import Recipe, RecordProtocol
-from aiostream_mr.engine.task import Attempt
 from aiostream_mr.errors import ProgramError
 from aiostream_mr.events import Phase
 from aiostream_mr.flow.flow import Flow, Sink
 from aiostream_mr.formats.lines import coalesced
-from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.pieces import Split, Stream
+from aiostream_mr.input.planning import Planning
 from aiostream_mr.job import Job
 from aiostream_mr.lines.parts import in_small_parts
 from aiostream_mr.output.base import PartStyle

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from aiostream_mr.pipeline import awk, jq, sed, tr
 from aiostream_mr.process.shell.arguments import JQ_PAIRS, split_arguments
+from aiostream_mr.storage.files import is_special
 
 
 class Linewise(NamedTuple):
@@ -37,7 +38,7 @@ def linewise(words: list[str]) -> Linewise | None:
     if any(option not in known for option, _ in options):
         return None
     found = tool.judge(_Call(options, list(operands.values())))
-    if found is None or (found.files != ["-"] and any(map(_is_special, found.files))):
+    if found is None or (found.files != ["-"] and any(map(_is_per_process, found.files))):
         return None
     file_indexes = list(operands)[len(operands) - len(found.files) :]
     return found._replace(
@@ -46,9 +47,8 @@ def linewise(words: list[str]) -> Linewise | None:
     )
 
 
-def _is_special(file: str) -> bool:
-    """Tell whether a name may mean something else in each process, as /dev/stdin does."""
-    return file in ("", "-") or bool(re.match(r"/+(?:dev/(?!shm/)|proc/)", os.path.abspath(file)))
+def _is_per_process(file: str) -> bool:
+    return file in ("", "-") or is_special(file)
 
 
 class _Call(NamedTuple):
@@ -85,7 +85,9 @@ def _grep(call: _Call) -> Linewise | None:
     lists = call.values("-f --file")
     files = call.operands if lists or call.values("-e --regexp") else call.operands[1:]
     if (
-        any(_is_special(file) or not os.path.isfile(file) for file in lists)  # Every task reads it.
+        any(
+            _is_per_process(file) or not os.path.isfile(file) for file in lists
+        )  # Every task reads it.
         or (len(files) > 1 and not call.values("-h --no-filename"))
         or set(call.values("--color --colour")) - {"never", "always"}
     ):

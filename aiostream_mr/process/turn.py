@@ -6,7 +6,6 @@ from functools import partial
 
 from aiostream_mr import frames
 from aiostream_mr.blocks import Blocks, Feed, data_of
-from aiostream_mr.errors import RecordError, shown
 from aiostream_mr.flow.flow import Flow
 from aiostream_mr.flow.pipes import PipeReader, PipeWriter
 from aiostream_mr.process.child import Child
@@ -48,33 +47,21 @@ class Turn(Lifetime):
         stdin.finish()
 
     def output(self, stdout: PipeReader, log: StderrReader) -> Blocks:
-        head, content, left = b"", bytearray(), 0
-        for block in stdout.blocks():
-            if not block:
-                yield block
-            while block:
-                if missing := frames.HEAD_BYTES - len(head):
-                    head, block = head + block[:missing], block[missing:]
-                    if len(head) < frames.HEAD_BYTES:
-                        break
-                    left = int.from_bytes(head[1:])
-                piece, block = block[:left], block[left:]
-                kind, left = head[:1], left - len(piece)
-                if kind in (frames.MESSAGE, frames.LAST_WORDS):
-                    content += piece
-                elif kind not in (frames.DATA, frames.END) or head[1]:
-                    raise RecordError(f"a worker wrote {shown(head + piece)} to its stdout")
-                elif piece:
-                    yield piece
-                if left:
-                    break
-                if kind == frames.END:
-                    self.is_done = stdout.has_ended = True
-                elif kind == frames.LAST_WORDS:
-                    log.last_words = content.decode(errors="backslashreplace")
-                elif kind == frames.MESSAGE:
-                    self._on_message(bytes(content))
-                head, content = b"", bytearray()
+        content = bytearray()
+        for kind, piece, is_last in frames.pieces(stdout.blocks()):
+            if not kind or (kind == frames.DATA and piece):
+                yield piece
+                continue
+            content += piece
+            if not is_last:
+                continue
+            if kind == frames.END:
+                self.is_done = stdout.has_ended = True
+            elif kind == frames.LAST_WORDS:
+                log.last_words = content.decode(errors="backslashreplace")
+            elif kind == frames.MESSAGE:
+                self._on_message(bytes(content))
+            content = bytearray()
 
 
 def _framed(feed: Feed) -> Feed:

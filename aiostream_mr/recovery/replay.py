@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from aiostream_mr.engine.attempt import TaskResult, TaskSpec
 from aiostream_mr.engine.context import JobContext
 from aiostream_mr.engine.scheduler import Plan, Strategy, plan_input
-from aiostream_mr.engine.task import TaskResult, TaskSpec
 from aiostream_mr.errors import SettingsError, TaskFailed
 from aiostream_mr.events import Task
 from aiostream_mr.flow.steps import offload

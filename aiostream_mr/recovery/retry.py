@@ -1,7 +1,7 @@
 """Runs a failed task again."""
 
+from aiostream_mr.engine.attempt import TaskResult, TaskSpec
 from aiostream_mr.engine.context import JobContext
-from aiostream_mr.engine.task import TaskResult, TaskSpec
 from aiostream_mr.engine.tasks import TaskRunner
 from aiostream_mr.errors import TaskFailed
 from aiostream_mr.events import TaskRetried

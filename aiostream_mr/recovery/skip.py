@@ -7,9 +7,9 @@ from contextlib import suppress
 from itertools import count, pairwise
 from pathlib import Path
 
+from aiostream_mr.engine.attempt import TaskResult, TaskSpec
 from aiostream_mr.engine.context import JobContext
 from aiostream_mr.engine.scheduler import Strategy
-from aiostream_mr.engine.task import TaskResult, TaskSpec
 from aiostream_mr.engine.tasks import TaskRunner, attempt_at, discard
 from aiostream_mr.errors import JobError, OutputError, TaskFailed
 from aiostream_mr.events import Notice

@@ -4,8 +4,8 @@ import asyncio
 import time
 from bisect import insort
 
+from aiostream_mr.engine.attempt import TaskResult, TaskSpec
 from aiostream_mr.engine.context import JobContext
-from aiostream_mr.engine.task import TaskResult, TaskSpec
 from aiostream_mr.engine.tasks import TaskRunner, discard
 from aiostream_mr.errors import TaskFailed
 from aiostream_mr.events import PHASES

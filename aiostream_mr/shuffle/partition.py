@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple, Protocol
 
-from aiostream_mr.machine import usable_cores
 from aiostream_mr.shuffle.order.ordering import HEAD_BYTES, Ordering
 from aiostream_mr.shuffle.runs import FileRun, Run, Slice
 
@@ -139,11 +138,11 @@ def cut_runs(runs: Sequence[Run], cuts: Sequence[bytes]) -> list[list[Slice]]:
     partitions: list[list[Slice]] = [[] for _ in range(len(cuts) + 1)]
     searches = (partial(_slices_of, run, cuts) for run in runs)
     if cuts and any(isinstance(run, FileRun) for run in runs):  # Reading spills needs no GIL.
-        from aiostream_mr.flow.executor import in_order
+        from aiostream_mr.flow.executor import all_of
 
-        found = in_order(searches, min(len(cuts) + 1, usable_cores()))
+        found = all_of(searches)
     else:
-        found = (search() for search in searches)
+        found = [search() for search in searches]
     for slices in found:
         for number, piece in slices:
             partitions[number].append(piece)

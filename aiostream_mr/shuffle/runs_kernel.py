@@ -26,17 +26,12 @@ from aiostream_mr.shuffle.inline.entries import (
     MAX_HEADER,
     read_header,
 )
+from aiostream_mr.shuffle.inline.entries import new_index as new_index
 
 PAGE_DATA: Final = 4088
 PAGE_BYTES: Final = 4096
 PADDING_BYTES = PADDING
 HEADER_BYTES = MAX_HEADER
-
-
-def new_index(work: int) -> memoryview:
-    index = memoryview(bytearray(8 * (INDEX_FIELDS + MARKS)))
-    index.cast("q")[INDEX_WORK] = work
-    return index
 
 
 def read_index(index: memoryview) -> tuple[int, int, int, bytes]:

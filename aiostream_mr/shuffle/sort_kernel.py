@@ -33,6 +33,7 @@ from aiostream_mr.shuffle.inline.entries import (
     MAX_HEADER,
     entry_work,
     header_size,
+    new_index,
     note_entry,
     write_header,
 )
@@ -62,7 +63,7 @@ class SortedBatch:
         sorter: RowSorter = RowSorter(batch)
         self.batch, self.data, self.words = batch, sorter.data, sorter.words
         self.rows, self.order = sorter.rows, sorter.order
-        self.index = memoryview(bytearray(8 * (INDEX_FIELDS + MARKS)))
+        self.index = new_index(0)
         self.marks = i64s_at(bytes_of(self.index), 0, INDEX_FIELDS + MARKS)
         self.run_bytes = self.written = self.body_at = self.body_left = 0
         with cython.nogil:

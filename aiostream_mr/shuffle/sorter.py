@@ -46,7 +46,6 @@ class Sorter:
         self._buffer = self._encoded = self._batch = memoryview(b"")
         self._is_repeating = False
         self._collector: Collector | None = None
-        self.records = 0
 
     def add(self, block: memoryview) -> None:
         """Take whole records."""
@@ -109,7 +108,6 @@ class Sorter:
         return at + size
 
     def _flush(self, collector: Collector, batch: memoryview) -> None:
-        self.records += collector.records
         self._is_repeating = collector.records > 2 * collector.distinct()
         if not self._encoder.is_needed(batch):
             self._make_run(batch)

@@ -1,11 +1,13 @@
 """What is known about an input file, and how local ones are listed and described."""
 
 import os
+import re
 import stat
 from collections.abc import Sequence
 from typing import NamedTuple
 from zlib import crc32
 
+from aiostream_mr.blocks import MIB
 from aiostream_mr.errors import InputError
 from aiostream_mr.formats.codecs.signatures import HEAD_BYTES, packing_of
 
@@ -119,6 +121,22 @@ def _describe_regular(path: str, name: str) -> InputFile:
     snapshot = Snapshot(status.st_ino, status.st_mtime_ns, crc32(edges))
     packing = packing_of(edges[:HEAD_BYTES], name)
     return InputFile(path, name, status.st_size, snapshot=snapshot, packing=packing)
+
+
+def is_special(path: str) -> bool:
+    """Go by the name, since /dev/stdin may be a regular file, and another in each process."""
+    return bool(re.match(r"/+(?:dev(?!/shm(?:/|$))|proc|sys)(?:/|$)", os.path.abspath(path)))
+
+
+def read_script(path: str, most_bytes: int = MIB) -> str:
+    """Return the start of a file that may be a large binary, or nothing if it cannot be read."""
+    if is_special(path) or not os.path.isfile(path):  # A pipe could block, or be the job's input.
+        return ""
+    try:
+        with open(path, "rb") as file:
+            return os.fsdecode(file.read(most_bytes))
+    except OSError:
+        return ""
 
 
 def read_edges(descriptor: int, size: int) -> bytes:

@@ -14,8 +14,8 @@ from aiostream_mr.formats.lines import at_most
 from aiostream_mr.formats.pairs import TEXTS, Pairs, Types, Writable
 from aiostream_mr.hadoop.pipes import downlink
 from aiostream_mr.hadoop.pipes.listener import handshake
-from aiostream_mr.hadoop.pipes.messages_kernel import drop_partitions
 from aiostream_mr.hadoop.pipes.uplink import BrokenProtocol, Shape, Uplink
+from aiostream_mr.hadoop.streaming.numbered_kernel import drop_partitions
 from aiostream_mr.process.supervision import Supervision
 
 pytestmark = pytest.mark.kernels

@@ -248,6 +248,8 @@ def test_the_advice_of_check_on_a_lost_header_gives_the_right_result():
         (b"name,city,\n", b"ann,paris,red\nbob,rome,blue\ncat,oslo,green\n"),
         (b"city,colour\n", b"ann,paris,red\nbob,rome,blue\ncat,oslo,green\n"),
         (b"#tag\tuses\n", b"#bar\t4\n#foo\t3\n"),
+        (b"#tag,user\n", b"#bar,ann\n#foo,bob\n"),
+        (b"@user\ttext\n", b"@ann\thello\n@bob\thi there\ncat\tbye\n"),
         (b"#tag\tuses\n", b"#bar\t4\n#foo\t3\nnone\t9\nother\t2\n"),
     ],
 )

@@ -8,11 +8,11 @@ from itertools import accumulate
 
 import pytest
 
-from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.cutting.tables import header_bytes
 from aiostream_mr.input.finding import find_inputs
 from aiostream_mr.input.headers import Headers
 from aiostream_mr.input.options import ReadOptions
+from aiostream_mr.input.planning import Planning
 from aiostream_mr.input.sizes import Sizing
 from aiostream_mr.input.splits import Planner
 

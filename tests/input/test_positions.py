@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -243,6 +244,46 @@ def test_other_uses_of_positions_are_unbounded(folder, command):
 )
 def test_the_result_names_what_shows_it(folder, command, expected):
     assert positions_in(command, folder) == expected
+
+
+ECHO = "for line in sys.stdin: print(line, end='')"
+NUMBERED = "for n, line in enumerate(sys.stdin{}):\n  if {}: print(line, end='')"
+PYTHON_SCRIPTS = [
+    (None, ECHO),
+    (None, "line = sys.stdin.readline()\nwhile line: print(line); line = sys.stdin.readline()"),
+    (None, "for line in sys.stdin:\n  for n, c in enumerate(line[1:]): print(n, c)"),
+    (None, "for row in csv.DictReader(sys.stdin, fieldnames='ab', delimiter='\\t'): print(row)"),
+    (None, "print(next(open('conf')), file=sys.stderr)\n" + ECHO),
+    (None, NUMBERED.format("", "line") + "\n  if n % 1000 == 0: sys.stderr.write(f'{n}')"),
+    (
+        None,
+        "a = list(sys.stdin)\nfor n in range(0, 99, 8): sys.stdout.writelines(a[n:n + 8])",
+    ),
+    ((1, 1), "next(sys.stdin, None)\n" + ECHO),
+    ((1, 1), "names = sys.stdin.readline().split()\n" + ECHO),
+    ((1, 1), "rows = csv.reader(sys.stdin)\nnext(rows)\nfor row in rows: print(row)"),
+    ((1, 1), "def main(f):\n  for row in csv.DictReader(f): print(row)\nmain(sys.stdin)"),
+    ((1, 1), "for line in sys.stdin.readlines()[1:]: print(line)"),
+    ((1, 1), NUMBERED.format("", "n != 0")),
+    ((1, 1), NUMBERED.format(", 1", "n >= 2")),
+    ((2, 1), "with sys.stdin as f:\n  next(f); next(f)\n  for line in f: print(line)"),
+    ((3, 1), "for line in itertools.islice(sys.stdin, 3, None): print(line)"),
+    ((0, 4), NUMBERED.format("", "n % 4 == 1")),
+    ((sys.maxsize, 1), "for n, line in enumerate(fileinput.input([])): print(n, line)"),
+    ((sys.maxsize, 1), "print(sys.stdin.readlines()[-3:])"),
+]
+
+
+@pytest.mark.parametrize(("claim", "script"), PYTHON_SCRIPTS)
+def test_python_scripts_are_looked_into(folder, claim, script):
+    script = f"#!/usr/bin/env python3\nimport csv, fileinput, itertools, sys\n{script}\n"
+    Path(folder, "map.py").write_text(script)
+    command = f"{sys.executable} -S map.py -c 1"
+    for each in command, "./map.py", ["python3.12", "-uc", script]:
+        found = positions_in(each, folder)
+        assert (found and (found.reach, found.period)) == claim
+    if claim != (sys.maxsize, 1):
+        test_the_real_tools_give_the_same_on_pieces_as_on_the_whole(folder, command, claim)
 
 
 def test_a_script_file_that_is_a_pipe_is_not_opened(tmp_path):

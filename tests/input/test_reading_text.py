@@ -19,12 +19,12 @@ from aiostream_mr.errors import InputError, SettingsError, Stopped
 from aiostream_mr.formats.codecs.registry import codec_named
 from aiostream_mr.input import chunks
 from aiostream_mr.input.chunks import Chunker
-from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.cutting import cuts, tables
 from aiostream_mr.input.finding import find_inputs
 from aiostream_mr.input.headers import Headers
 from aiostream_mr.input.options import ReadOptions
 from aiostream_mr.input.pieces import Split, Stream
+from aiostream_mr.input.planning import Planning
 from aiostream_mr.input.sizes import Sizing
 from aiostream_mr.input.splits import Planner, readable_files
 from aiostream_mr.input.text import read_split
@@ -64,7 +64,7 @@ def plan_of(folder, files, options=PLAIN, split_bytes="auto", pack=False, notice
 
 
 def chunker_of(stream, folder, stop=NEVER, source=None):
-    return Chunker(stream, Planning(2, stop, print, Counter(), scratch_in(folder)), source)
+    return Chunker(stream, Planning(2, stop, print, Counter(), scratch_in(folder)), source, True)
 
 
 def drained(chunker):

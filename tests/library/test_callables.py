@@ -48,6 +48,20 @@ if __name__ == '__main__':
     assert host(code) == "k\t130\nk\t80\nah\nk\t211\n"
 
 
+def test_settings_of_the_standard_library_reach_the_worker():
+    code = """
+import csv, decimal, sys
+from aiostream_mr import Job, run_sync
+decimal.getcontext().prec = 3
+csv.field_size_limit(10**6)
+sys.set_int_max_str_digits(0)
+def third(line):
+    yield decimal.Decimal(line) / 3, csv.field_size_limit(), len(str(10**5000))
+run_sync(Job(inputs=b'1\\n', mapper=third))
+"""
+    assert host(code) == "0.333\t1000000\t5001\n"
+
+
 def test_changes_beside_what_cannot_be_pickled_reach_the_worker():
     write("settings.py", "import threading\nF = str.lower\nPOOL = {'n': 1, 'l': threading.Lock()}")
     code = """

@@ -40,7 +40,6 @@ class Shuffle:
         except BaseException:
             sorter.discard()
             raise
-        assert sorter.records == len(lines)
         return self
 
     def merged(self, slices=None):

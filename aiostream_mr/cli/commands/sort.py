@@ -12,10 +12,11 @@ from aiostream_mr.cli.launch import launch
 from aiostream_mr.cli.terminal import say
 from aiostream_mr.errors import JobError, OutputClosed, SettingsError
 from aiostream_mr.job import MAX_WORKERS
-from aiostream_mr.pipeline.files import described, file_on_stdin, is_device
+from aiostream_mr.pipeline.files import described, file_on_stdin
 from aiostream_mr.pipeline.protocol import job_for
 from aiostream_mr.pipeline.sort_options import SortCommand, read_sort
 from aiostream_mr.pipeline.step import Step
+from aiostream_mr.storage.files import is_special
 from aiostream_mr.version import __version__
 
 HELP = """\
@@ -101,7 +102,7 @@ def _resources(options: dict[str, str]) -> dict[str, Any]:
 
 def _output(path: str) -> dict[str, Any]:
     """A regular file is replaced once the new one is whole. Anything else becomes stdout."""
-    is_regular = not is_device(path) and (os.path.isfile(path) or not os.path.exists(path))
+    is_regular = not is_special(path) and (os.path.isfile(path) or not os.path.exists(path))
     try:
         if is_regular and path and os.path.isdir(os.path.dirname(path) or "."):
             return {"output": os.path.abspath(path)}

@@ -1,4 +1,4 @@
-"""The worker that turns lines into BSON, which `frames` carries back to the job.
+"""The worker that turns lines into BSON, and sends that and its verdict back in `frames`.
 
 It forks into processes that take turns to read a batch from stdin, and to write it to stdout. So
 order is kept, and no batch is copied between them, which would cost as much as a pool gains.
@@ -8,9 +8,9 @@ import mmap
 import os
 import sys
 
+from aiostream_mr import frames
 from aiostream_mr.blocks import BLOCK_BYTES, MAX_RECORD_BYTES
 from aiostream_mr.errors import RecordError
-from aiostream_mr.formats.bson import frames
 from aiostream_mr.formats.bson.encoder import encoded
 
 
@@ -56,8 +56,10 @@ def _frame(batch: bytes) -> bytes:
     try:
         documents = [encoded(line) for line in batch.split(b"\n") if line.strip()]
     except RecordError as error:
-        return frames.framed(frames.ERROR, str(error).encode(errors="backslashreplace"))
-    return frames.framed(frames.DATA if batch else frames.END, b"".join(documents))
+        kind, content = frames.LAST_WORDS, str(error).encode(errors="backslashreplace")
+    else:
+        kind, content = frames.DATA if batch else frames.END, b"".join(documents)
+    return frames.head(kind, len(content)) + content
 
 
 def main(processes: str) -> None:

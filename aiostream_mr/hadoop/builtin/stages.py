@@ -7,7 +7,7 @@ from re import Pattern
 from typing import NamedTuple, TypeAlias
 
 from aiostream_mr.blocks import Blocks, converted
-from aiostream_mr.engine.task import Attempt
+from aiostream_mr.engine.attempt import Attempt
 from aiostream_mr.errors import SettingsError
 from aiostream_mr.events import Phase
 from aiostream_mr.flow.flow import Flow

@@ -6,8 +6,8 @@ from contextlib import AbstractAsyncContextManager
 from functools import partial
 
 from aiostream_mr.blocks import Blocks
+from aiostream_mr.engine.attempt import Attempt
 from aiostream_mr.engine.protocol import Recipe
-from aiostream_mr.engine.task import Attempt
 from aiostream_mr.errors import SettingsError
 from aiostream_mr.events import PHASES, Phase
 from aiostream_mr.flow.flow import Flow
@@ -33,8 +33,8 @@ from aiostream_mr.hadoop.settings import EXPLICIT, JAVA, Builtin, Settings
 from aiostream_mr.hadoop.streaming.framework_counters import counted
 from aiostream_mr.hadoop.streaming.numbered import NumberedProtocol
 from aiostream_mr.hadoop.streaming.protocol import Step
-from aiostream_mr.input.contents import Planning
 from aiostream_mr.input.pieces import Split, Stream
+from aiostream_mr.input.planning import Planning
 from aiostream_mr.job import Job, Program
 from aiostream_mr.process.shell.command import Command
 from aiostream_mr.process.supervision import Supervision

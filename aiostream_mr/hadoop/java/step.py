@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from aiostream_mr.blocks import Blocks, converted
-from aiostream_mr.engine.task import Attempt
+from aiostream_mr.engine.attempt import Attempt
 from aiostream_mr.flow.flow import Flow
 from aiostream_mr.formats.pair_sizes_kernel import serialized_bytes
 from aiostream_mr.formats.pairs import Pairs, Types
 from aiostream_mr.formats.typedbytes.pairs import from_raw_bytes
 from aiostream_mr.hadoop.java.call import Call, Jvms
-from aiostream_mr.hadoop.pipes.messages_kernel import drop_partitions
+from aiostream_mr.hadoop.streaming.numbered_kernel import drop_partitions
 
 
 class JavaStep(NamedTuple):

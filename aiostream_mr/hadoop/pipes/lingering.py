@@ -4,8 +4,8 @@ from contextlib import ExitStack
 
 from aiostream_mr import machine
 from aiostream_mr.blocks import MIB
+from aiostream_mr.engine.attempt import Attempt
 from aiostream_mr.engine.capacity import DESCRIPTORS_PER_TASK, SPARE_DESCRIPTORS
-from aiostream_mr.engine.task import Attempt
 
 MAX_PER_WORKER, MAX_ATTEMPTS = 32, 1024
 # What a sorter may have touched: this, and so many bytes for each that it was given.

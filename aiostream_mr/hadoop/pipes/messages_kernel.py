@@ -8,6 +8,7 @@ from aiostream_mr.blocks import MAX_RECORD_BYTES
 from aiostream_mr.formats.inline.writables import serialized_size
 from aiostream_mr.formats.pairs import Types
 from aiostream_mr.hadoop.inline.java_hash import hash_writable
+from aiostream_mr.hadoop.inline.numbered_keys import PARTITION_BYTES
 from aiostream_mr.inline.numbers import load_signed, put_vint, read_vint, vint_size
 from aiostream_mr.inline.pairs import PAIR_OVERHEAD, VINT, put_item, read_pair
 from aiostream_mr.inline.primitives import I64, Bytes, I64s, Size, bytes_of, compare, copy, i64s_at
@@ -28,7 +29,6 @@ BAD_LENGTH: Final = -4
 BAD_PARTITION: Final = -5
 BAD_WIDTH: Final = -6
 
-PARTITION_BYTES: Final = 4
 MAX_GROWTH: Final = 8  # Of a pair, when it becomes messages.
 FAST_COUNTERS: Final = 256
 LARGEST_FAST_AMOUNT: Final = 0x7FFFFFFF  # No block holds enough of these to overflow a total.
@@ -101,25 +101,6 @@ class GroupWriter:
         if to:
             self._last_key = bytes(block[last : last + length])
         return at, to
-
-
-def drop_partitions(block: memoryview, at: Size, buffer: memoryview) -> tuple[int, int]:
-    """Take the partition number off the front of each key."""
-    data: Bytes = bytes_of(block)
-    out: Bytes = bytes_of(buffer)
-    end: Size = len(block)
-    limit: Size = len(buffer)
-    to: Size = 0
-    with cython.nogil:
-        while at < end:
-            pair: tuple[Size, Size, Size, Size] = read_pair(data, at)
-            if to + pair[3] - at > limit:
-                break
-            key: Size = pair[0] + PARTITION_BYTES
-            store_big32(out, to, pair[1] - key)
-            copy(out, to + 4, data, key, pair[3] - key)
-            at, to = pair[3], to + 4 + pair[3] - key
-    return at, to
 
 
 @cython.final

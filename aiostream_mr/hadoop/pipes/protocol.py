@@ -5,8 +5,8 @@ from functools import partial
 from typing import NamedTuple
 
 from aiostream_mr.blocks import Blocks
+from aiostream_mr.engine.attempt import Attempt
 from aiostream_mr.engine.capacity import budget_for
-from aiostream_mr.engine.task import Attempt
 from aiostream_mr.engine.variables import input_uri
 from aiostream_mr.errors import InputError, SettingsError
 from aiostream_mr.events import Phase

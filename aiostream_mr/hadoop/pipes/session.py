@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from aiostream_mr.blocks import BLOCK_BYTES, KIB, Blocks, Feed
-from aiostream_mr.engine.task import Attempt
+from aiostream_mr.engine.attempt import Attempt
 from aiostream_mr.errors import ProgramError
 from aiostream_mr.flow.descriptors import Descriptor
 from aiostream_mr.flow.flow import Flow, Sink, pump

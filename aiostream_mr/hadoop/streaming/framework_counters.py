@@ -1,12 +1,11 @@
 """Stages that count what passes through them, under the names of Hadoop's own counters."""
 
 from aiostream_mr.blocks import Blocks, Feed, data_of
-from aiostream_mr.engine.task import Attempt
+from aiostream_mr.engine.attempt import Attempt
 from aiostream_mr.flow.flow import Flow
-from aiostream_mr.formats.pair_sizes_kernel import serialized_bytes
+from aiostream_mr.formats.pair_sizes_kernel import count_groups, serialized_bytes
 from aiostream_mr.formats.pairs import Pairs
 from aiostream_mr.formats.record_ends_kernel import count_lines
-from aiostream_mr.formats.text_pairs_kernel import count_groups
 
 GROUP = "Map-Reduce Framework"
 

@@ -11,12 +11,13 @@ from aiostream_mr.formats.pairs import TEXTS, Types
 from aiostream_mr.hadoop.classes import BSON_FORMAT, MONGO_FORMAT
 from aiostream_mr.hadoop.properties import Properties
 from aiostream_mr.hadoop.settings import Settings
-from aiostream_mr.input.contents import BadFiles, Planning
 from aiostream_mr.input.formats.base import InputFormat
+from aiostream_mr.input.formats.dumps import without_metadata
 from aiostream_mr.input.formats.registry import input_format
 from aiostream_mr.input.formats.text import cut_by_lines
-from aiostream_mr.input.options import ReadOptions, without_metadata
+from aiostream_mr.input.options import ReadOptions
 from aiostream_mr.input.pieces import Piece, Split, Stream
+from aiostream_mr.input.planning import BadFiles, Planning
 from aiostream_mr.input.sizes import (
     LAST_SPLIT_SLACK,
     Sizing,

@@ -1,10 +1,11 @@
 """For jobs whose programs choose each record's partition."""
 
 from aiostream_mr.blocks import Blocks, converted
-from aiostream_mr.engine.task import Attempt
+from aiostream_mr.engine.attempt import Attempt
 from aiostream_mr.flow.flow import Flow
-from aiostream_mr.hadoop.pipes.messages_kernel import PARTITION_BYTES, drop_partitions
+from aiostream_mr.hadoop.inline.numbered_keys import PARTITION_BYTES
 from aiostream_mr.hadoop.settings import EXPLICIT
+from aiostream_mr.hadoop.streaming.numbered_kernel import drop_partitions
 from aiostream_mr.hadoop.streaming.protocol import HadoopProtocol
 
 

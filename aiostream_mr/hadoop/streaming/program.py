@@ -4,7 +4,7 @@ from functools import partial
 from typing import NamedTuple
 
 from aiostream_mr.blocks import Blocks, Feed
-from aiostream_mr.engine.task import Attempt
+from aiostream_mr.engine.attempt import Attempt
 from aiostream_mr.errors import SettingsError
 from aiostream_mr.events import Phase
 from aiostream_mr.flow.flow import Flow

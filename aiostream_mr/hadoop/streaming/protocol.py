@@ -5,8 +5,8 @@ from itertools import chain
 from typing import Protocol
 
 from aiostream_mr.blocks import Blocks
+from aiostream_mr.engine.attempt import Attempt
 from aiostream_mr.engine.protocol import Recipe, RecordProtocol
-from aiostream_mr.engine.task import Attempt
 from aiostream_mr.events import Phase
 from aiostream_mr.flow.flow import Flow
 from aiostream_mr.formats.pairs import Pairs, Types, Writable
@@ -25,10 +25,10 @@ from aiostream_mr.hadoop.streaming.framework_counters import (
 )
 from aiostream_mr.hadoop.streaming.ordering import PairOrdering
 from aiostream_mr.hadoop.streaming.program import StreamingProgram
-from aiostream_mr.input.contents import Planning
+from aiostream_mr.input.formats.dumps import require_pymongo
 from aiostream_mr.input.formats.text import TextInput
-from aiostream_mr.input.options import require_pymongo
 from aiostream_mr.input.pieces import Split, Stream
+from aiostream_mr.input.planning import Planning
 from aiostream_mr.job import Job, Program
 from aiostream_mr.output.base import PartStyle
 from aiostream_mr.process.shell.command import Command

@@ -1,7 +1,7 @@
 """Tells whether a mapper plainly depends on line positions, so that cutting its input would show.
 
-A wrong "yes" only costs speed, so doubt about a tool that we know counts as yes. Other programs,
-except shell scripts, and state that a program keeps in its own variables, are not looked into.
+A wrong "yes" only costs speed, so doubt about a tool that we know counts as yes. Of other programs,
+only shell and Python scripts are looked into, and not for state that they keep in variables.
 """
 
 import math
@@ -11,8 +11,9 @@ import shlex
 from collections.abc import Sequence
 from typing import Literal
 
-from aiostream_mr.input.cutting.position_rules import ANY_LINE, Positions, read_call, read_script
+from aiostream_mr.input.cutting.position_rules import ANY_LINE, Positions, read_call
 from aiostream_mr.process.shell.syntax import Compound, Pipeline, Simple, Word, parse
+from aiostream_mr.storage.files import read_script
 
 
 def positions_in(command: str | Sequence[str], folder: str) -> Positions | None:

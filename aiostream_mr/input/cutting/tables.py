@@ -125,8 +125,11 @@ def header_bytes(sample: bytes, named: bytes | None, is_csv: bool) -> int:
 
 
 def _first_marked_record(table: Table) -> int | None:
-    """Find a record that only looks like a comment, as a hashtag does: numbers below names."""
-    offset = 0
+    """Find a record that only looks like a comment, as a hashtag does.
+
+    It has numbers below names. In a table with no numbers, it has the same fields as its names.
+    """
+    offset, first_alike = 0, None
     for above, row in pairwise(table.rows):
         offset += len(above) + 1
         names, values = table.fields(above), table.fields(row)
@@ -134,7 +137,9 @@ def _first_marked_record(table: Table) -> int | None:
             has_number = [any(re.fullmatch(_NUMBER, it) for it in each) for each in (names, values)]
             if any(has_number):
                 return None if has_number[0] else offset
-    return None
+            if first_alike is None and not re.match(rb".[#\s]", above):
+                first_alike = offset
+    return first_alike
 
 
 def _is_title(table: Table, number: int) -> bool:

@@ -15,7 +15,8 @@ from aiostream_mr.input.contents import is_plain
 from aiostream_mr.input.cutting.cuts import pieces_from
 from aiostream_mr.input.decoding import decoded_by_name, offset_note
 from aiostream_mr.input.formats.base import InputFormat, Stretch, unbudgeted
-from aiostream_mr.input.options import ReadOptions, require_pymongo
+from aiostream_mr.input.formats.dumps import require_pymongo
+from aiostream_mr.input.options import ReadOptions
 from aiostream_mr.input.pieces import Aim, Piece
 from aiostream_mr.input.raw import read_raw
 from aiostream_mr.input.records import Records

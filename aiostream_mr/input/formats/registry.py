@@ -4,7 +4,8 @@ import os
 from typing import TYPE_CHECKING
 
 from aiostream_mr.errors import InputError
-from aiostream_mr.input.options import ReadOptions, is_named_bson
+from aiostream_mr.input.formats.dumps import is_named_bson
+from aiostream_mr.input.options import ReadOptions
 from aiostream_mr.storage.files import InputFile
 
 if TYPE_CHECKING:

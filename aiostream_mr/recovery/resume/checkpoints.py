@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from aiostream_mr.blocks import Blocks
+from aiostream_mr.engine.attempt import TaskResult, TaskSpec, attempt_name
 from aiostream_mr.engine.context import JobContext
 from aiostream_mr.engine.scheduler import Plan, Strategy
-from aiostream_mr.engine.task import TaskResult, TaskSpec, attempt_name
 from aiostream_mr.engine.variables import OLD_NAMES
 from aiostream_mr.errors import MachineError, SettingsError
 from aiostream_mr.events import Notice, Phase

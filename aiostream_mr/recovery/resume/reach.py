@@ -15,6 +15,7 @@ from aiostream_mr.recovery.resume.mentions import Mentions, mentions_in
 from aiostream_mr.recovery.resume.roles import words_for_settings
 from aiostream_mr.recovery.resume.tree import OURS, TooManyFiles, is_environment, is_within
 from aiostream_mr.references import is_function
+from aiostream_mr.storage.files import is_special, read_script
 from aiostream_mr.workspace.folder import shipped_files
 
 SHELL_SUFFIXES = (".sh", ".bash", ".zsh")
@@ -26,7 +27,6 @@ SETTINGS_SUFFIXES = (".json", ".toml", ".yaml", ".yml", ".ini", ".cfg", ".conf",
 MOST_SETTINGS_BYTES = MIB // 16  # A larger one is data.
 ALWAYS_READ = ("LC_", "LANG", "TZ", "PYTHON", "PERL", "RUBY", "NODE_", "AWK", "BASH_ENV", "POSIX")
 # What /dev/stdin and its like lead to here is not what they lead to in a task.
-NOT_FILES = re.compile(r"/+(dev(?!/shm)|proc|sys)(/|$)")
 MOST_TEXT_BYTES = 8 * MIB
 SHELL_OWNED = {"_", "SHLVL", "PWD", "OLDPWD"}
 SYSTEM_FOLDERS = (
@@ -198,7 +198,7 @@ class Reach:
         return self._listings[folder]
 
     def _name(self, path: str, is_base: bool = True) -> None:
-        if NOT_FILES.match(path) or not os.path.lexists(path):
+        if is_special(path) or not os.path.lexists(path):
             return
         path, real = in_real_folder(path), os.path.realpath(path)
         if is_base and os.path.isdir(real):
@@ -214,7 +214,7 @@ class Reach:
         if real.startswith(("/usr/bin/", "/bin/")) or "/shims/" in real or not os.path.isfile(real):
             return
         if _is_script(real) or path.endswith(SOURCE_SUFFIXES):
-            text = _text_of(real)
+            text = read_script(real)
             is_shell = real.endswith(SHELL_SUFFIXES) or bool(re.match(r"#!.*sh\b", text))
             self._unread.append((real, text, is_shell))
             climbs = re.search(r"parent\.parent|parents\[|dirname\(.*dirname|pardir", text)
@@ -222,12 +222,12 @@ class Reach:
                 self._homes.add(near)
                 self._bases |= {near, os.path.dirname(near) if climbs else near} - {"/"}
         elif real.endswith(SETTINGS_SUFFIXES) and os.path.getsize(real) <= MOST_SETTINGS_BYTES:
-            self._unread.append((real, _text_of(real).replace("'", '"'), True))
+            self._unread.append((real, read_script(real).replace("'", '"'), True))
 
 
 def _matches(path: str, word: str) -> list[str]:
     """Return what a word that is not itself a file's name may stand for."""
-    if os.path.lexists(path) or NOT_FILES.match(path):
+    if os.path.lexists(path) or is_special(path):
         return []
     if glob.has_magic(word):  # Most are regular expressions or arithmetic, such as `.*` and `/*`.
         is_glob = re.search(r"\w\w|\.\w|\w/", word) and not re.match(r"/+[^/]*[*?[]", word)
@@ -247,12 +247,4 @@ def _index(paths: Iterable[str], modules: dict[str, list[str]]) -> None:
 
 
 def _is_script(path: str) -> bool:
-    return path.endswith(SOURCE_SUFFIXES) or _text_of(path, 2) == "#!"
-
-
-def _text_of(path: str, size: int = MIB) -> str:
-    try:
-        with open(path, "rb") as file:
-            return os.fsdecode(file.read(size))
-    except OSError:
-        return ""
+    return path.endswith(SOURCE_SUFFIXES) or read_script(path, 2) == "#!"

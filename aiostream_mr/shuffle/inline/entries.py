@@ -33,6 +33,12 @@ MARKS: Final = 256
 RECORD_WORK: Final = 48
 
 
+def new_index(work: int) -> memoryview:
+    index = memoryview(bytearray(8 * (INDEX_FIELDS + MARKS)))
+    index.cast("q")[INDEX_WORK] = work
+    return index
+
+
 @cython.cfunc
 @cython.inline
 @cython.nogil
