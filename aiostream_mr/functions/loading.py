@@ -51,6 +51,21 @@ class Stage:
             next((getattr(each, name) for each in owners if name in dir(each)), None)
             for name in (BATCH_ATTRIBUTE, "begin_task", "end_task")
         )
+        self._blank_at_first = _blank_members(self.function)
+
+    def is_left_unreset(self) -> bool:
+        """Tell whether totals that `end_task` has yielded would be yielded again after the next."""
+        has_totals = self.end_task is not None and self.begin_task is None
+        return has_totals and not self._blank_at_first <= _blank_members(self.function)
+
+
+def _blank_members(owner: object) -> set[str]:
+    """Return the names of the attributes that hold zero or an empty collection."""
+    return {
+        name
+        for name, value in members_of(owner).items()
+        if (isinstance(value, dict | list | set) or type(value) in (int, float)) and not value
+    }
 
 
 def _layers(function: "Any") -> "list[Any]":

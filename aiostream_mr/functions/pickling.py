@@ -245,6 +245,8 @@ class _Digester(_Borrower):
         elif isinstance(value, type):  # cloudpickle gives each class a random id.
             is_id = re.compile("[0-9a-f]{32}").fullmatch
             kept = tuple(each for each in reduced[1] if not (type(each) is str and is_id(each)))
+            if reduced[2:]:  # Python 3.13 notes the line on which it starts.
+                reduced[2][0].pop("__firstlineno__", None)
             return reduced[0], kept, *reduced[2:]
         return reduced
 

@@ -15,7 +15,8 @@ def setting_calls() -> Iterator[tuple[Callable[..., object], tuple[Any, ...]]]:
     if decimal := sys.modules.get("decimal"):
         context = decimal.getcontext().copy()
         context.clear_flags()  # They only record what has happened so far.
-        usual = decimal.Context(prec=28, rounding=decimal.ROUND_HALF_EVEN)
+        traps = [decimal.DivisionByZero, decimal.InvalidOperation, decimal.Overflow]
+        usual = decimal.Context(28, decimal.ROUND_HALF_EVEN, -999_999, 999_999, 1, 0, [], traps)
         if repr(context) != repr(usual):
             yield decimal.setcontext, (context,)
     if (locale := sys.modules.get("locale")) and _has_set_locale(locale):

@@ -62,7 +62,7 @@ class Worker:
                 if self._emitter:
                     self._emitter.flush()
                 self._link.tell_counts(task._take_counts())
-            if stage.is_for_one_task:
+            if stage.is_for_one_task or stage.is_left_unreset():
                 return
             for stream in filter(None, (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__)):
                 if not getattr(stream, "closed", False):

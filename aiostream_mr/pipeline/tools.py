@@ -84,10 +84,9 @@ def _tr(call: _Call) -> Linewise | None:
 def _grep(call: _Call) -> Linewise | None:
     lists = call.values("-f --file")
     files = call.operands if lists or call.values("-e --regexp") else call.operands[1:]
+    # Every task reads the lists of patterns.
     if (
-        any(
-            _is_per_process(file) or not os.path.isfile(file) for file in lists
-        )  # Every task reads it.
+        any(_is_per_process(file) or not os.path.isfile(file) for file in lists)
         or (len(files) > 1 and not call.values("-h --no-filename"))
         or set(call.values("--color --colour")) - {"never", "always"}
     ):

@@ -225,7 +225,7 @@ class Collector:
         for number in range(found):
             body: Size = words[self.likely_rows[number] + ROW_START]
             prefetch(data, body)
-            prefetch(data, body + 15)  # A comparison loads 16 bytes, which may span two lines.
+            prefetch(data, body + 15)  # The 16 bytes that are compared may span cache lines.
         for number in range(found):
             start = starts[number]
             self.count_or_add(start, starts[number + 1] - start - ending, hashes[number])

@@ -138,7 +138,8 @@ class _SeekingRun(Run):
     """Keeps what it has read of a spill, since the next seek will look at much the same."""
 
     def __init__(self, run: FileRun) -> None:
-        self._run, self.size, self.longest, self._marks = run, run.size, run.longest, run._marks
+        self._run, self._marks = run, run._marks
+        self.size, self.work, self.longest = run.size, run.work, run.longest
         self._window, self._origin, self._reach = memoryview(b""), 0, 0
         self._heads: dict[int, tuple[int, bytes]] = {}  # By offset, with the length asked for.
 

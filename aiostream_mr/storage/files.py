@@ -124,7 +124,7 @@ def _describe_regular(path: str, name: str) -> InputFile:
 
 
 def is_special(path: str) -> bool:
-    """Go by the name, since /dev/stdin may be a regular file, and another in each process."""
+    """Tell names such as /dev/stdin, which lead to different files in different processes."""
     return bool(re.match(r"/+(?:dev(?!/shm(?:/|$))|proc|sys)(?:/|$)", os.path.abspath(path)))
 
 

@@ -249,7 +249,11 @@ def test_the_advice_of_check_on_a_lost_header_gives_the_right_result():
         (b"city,colour\n", b"ann,paris,red\nbob,rome,blue\ncat,oslo,green\n"),
         (b"#tag\tuses\n", b"#bar\t4\n#foo\t3\n"),
         (b"#tag,user\n", b"#bar,ann\n#foo,bob\n"),
-        (b"@user\ttext\n", b"@ann\thello\n@bob\thi there\ncat\tbye\n"),
+        (b"@user\ttext\n", b"@ann\thello\n@bob\thi there\n@cy\tyes\n"),
+        (b"# tag\n", b"#art\n#zoo\n"),
+        (b"#source\tcensus\n#licence\tfree\n#name\tcity\n", b"ann\tRome\nzed\tParis\n"),
+        (b"##fileformat=VCFv4.2\n#CHROM\tPOS\n", b""),
+        pytest.param(b"@HD\tVN:1\tSO:x\n" + b"@SQ\tSN:a\tLN:9\n" * 400, b"r\t0\ta\t1\n", id="sam"),
         (b"#tag\tuses\n", b"#bar\t4\n#foo\t3\nnone\t9\nother\t2\n"),
     ],
 )

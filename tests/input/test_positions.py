@@ -259,6 +259,24 @@ PYTHON_SCRIPTS = [
         None,
         "a = list(sys.stdin)\nfor n in range(0, 99, 8): sys.stdout.writelines(a[n:n + 8])",
     ),
+    (
+        None,
+        "while b := list(itertools.islice(sys.stdin, 8)):\n  for n, _ in enumerate(b): print(b[n])",
+    ),
+    (None, NUMBERED.format("", "line") + "\n  if (n + 1) % 64 == 0: sys.stdout.flush()"),
+    (None, NUMBERED.format("", "line") + "\n  assert line, f'line {n}'"),
+    (None, "f = open('conf'); next(f)\ndef main(f): print(f.read(), end='')\nmain(sys.stdin)"),
+    (None, "def get(): return sys.stdin.readline()\nwhile line := get(): print(line)"),
+    (None, "for line in sys.stdin.read().split('\\n')[:-1]: print(line)"),
+    ((1, 1), "names = input()\n" + ECHO),
+    ((1, 1), "names, *rows = map(str.split, sys.stdin)\nfor row in rows: print(row)"),
+    ((1, 1), "rows = [x.split() for x in open(0)]; rows.pop(0)\nfor row in rows: print(row)"),
+    ((1, 1), "top = True\nfor x in sys.stdin:\n  if top: top = False; continue\n  print(x)"),
+    ((2, 1), "for _ in range(2): next(sys.stdin)\n" + ECHO),
+    ((2, 1), "next(sys.stdin)\n" + NUMBERED.format("", "n > 0")),
+    ((0, 4), "for line in itertools.islice(sys.stdin, 1, None, 4): print(line)"),
+    ((0, 10), NUMBERED.format("", "n % 10 == 0")),
+    ((sys.maxsize, 1), "for line in itertools.islice(sys.stdin, 10): print(line)"),
     ((1, 1), "next(sys.stdin, None)\n" + ECHO),
     ((1, 1), "names = sys.stdin.readline().split()\n" + ECHO),
     ((1, 1), "rows = csv.reader(sys.stdin)\nnext(rows)\nfor row in rows: print(row)"),
@@ -284,6 +302,13 @@ def test_python_scripts_are_looked_into(folder, claim, script):
         assert (found and (found.reach, found.period)) == claim
     if claim != (sys.maxsize, 1):
         test_the_real_tools_give_the_same_on_pieces_as_on_the_whole(folder, command, claim)
+
+
+@pytest.mark.parametrize("command", ["python3 -m map", "uv run map.py", "poetry run python map.py"])
+@pytest.mark.parametrize("top", [b"\xef\xbb\xbf", b"# coding: latin-1\n# \xe9\n", b"print 'a'\n"])
+def test_a_python_script_is_found_however_it_is_saved_and_run(folder, command, top):
+    Path(folder, "map.py").write_bytes(top + b"import sys\r\nnext(sys.stdin)\r\n")
+    assert positions_in(command, folder).reach == 1
 
 
 def test_a_script_file_that_is_a_pipe_is_not_opened(tmp_path):

@@ -45,6 +45,35 @@ class Tally:
         yield Path(task.input_file).name, variable[-1], task.header, self.tag, self.sizes
 
 
+class Unreset:
+    def __init__(self):
+        self.lines = 0
+
+    def __call__(self, line):
+        self.lines += 1
+
+    def end_task(self):
+        yield "lines", self.lines
+
+
+class Reset(Unreset):
+    def __init__(self):
+        self.lines = 0
+        log("made")
+
+    def end_task(self):
+        yield "lines", self.lines
+        self.lines = 0
+
+
+@pytest.mark.parametrize("mapper", [Unreset, Reset])
+async def test_totals_that_nothing_resets_do_not_count_again(mapper):
+    files(3, "a\nb\n")
+    await run(Job(inputs="in", output="out", mapper=mapper, workers=1))
+    assert parts() == [b"lines\t2\n" * 3]
+    assert mapper is Unreset or Path("made").read_text() == "x"
+
+
 async def test_a_class_is_made_once_and_each_task_is_its_own():
     paths, events, before = files(3, "h{0}\na\nb\nc\n"), [], holdings()
     job = Job(inputs="in", output="out", mapper=partial(Tally, "t"), workers=1, header=True)

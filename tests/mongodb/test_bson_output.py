@@ -67,7 +67,7 @@ def test_a_large_part_keeps_its_order_across_processes():
         (b'{"a\\u0000":1}', "NUL"),
         (b'{"a":"\xff"}', "utf-8"),
         (b'{"a":"\\ud800"}', "surrogate"),
-        pytest.param(b'{"a":' * 50_000, "too deeply", id="deep"),
+        pytest.param(b'{"a":' * 1_000_000, "too deeply", id="deep"),
         pytest.param(b'{"a":"%b"}' % (b"x" * 2**24), "limit is 16 MiB", id="large"),
     ],
 )

@@ -121,12 +121,6 @@ def _sed(call: Call) -> list[Positions]:
     return [Positions(label)] if uses and call.options.keys() & {"z", "null-data"} else uses
 
 
-def _python(call: Call) -> list[Positions]:
-    from aiostream_mr.input.cutting.python_rules import python_uses
-
-    return [Positions(*use) for use in python_uses(call.script)]
-
-
 class _Tool(NamedTuple):
     judge: Callable[[Call], list[Positions]] = lambda call: []
     valued: str = ""  # Options that take a value.
@@ -158,21 +152,18 @@ _TOOLS = {
     "sed gsed": _Tool(_sed, "l line-length", "e expression", "f file", attached="i"),
     "perl": _Tool(_perl, "I", "e E", attached="CFMdimx"),
     "ruby": _Tool(_perl, "C E I r", "e", attached="FWix"),
-    "python pypy": _Tool(_python, "W X m", "c"),
     "jq": _Tool(_jq, "L indent arg argjson rawfile slurpfile", "", "f from-file", pairs=JQ_PAIRS),
 }
 
 
 def read_call(words: list[str], folder: str) -> Call | None:
     """Return what a command asks of its tool, or None if we have no rule for that tool."""
-    name = re.sub(r"^(python|pypy)[\d.]*$", r"\1", os.path.basename(words[0]))
+    name = os.path.basename(words[0])
     tool = next((tool for names, tool in _TOOLS.items() if name in names.split()), None)
     if tool is None:
         return None
     valued = f"{tool.valued} {tool.inline} {tool.from_file}".split()
-    found = split_arguments(
-        words, valued, attached=tool.attached, pairs=tool.pairs, options_first=tool.judge is _python
-    )
+    found = split_arguments(words, valued, attached=tool.attached, pairs=tool.pairs)
     options = [(option.lstrip("-"), value) for option, value in found.options]
     files = list(found.operands.values())
     if tool.judge is _tail:
@@ -183,10 +174,7 @@ def read_call(words: list[str], folder: str) -> Call | None:
         for option, value in options
         if option in f"{tool.inline} {tool.from_file}".split()
     ]
-    if tool.judge is _python:
-        named = [read_script(os.path.join(folder, file)) for file in files[:1]]
-        scripts, files = scripts[:1] or named, []  # Its arguments need not be files to read.
-    elif (tool.inline or tool.from_file) and not scripts and tool.judge is not _perl:
+    if (tool.inline or tool.from_file) and not scripts and tool.judge is not _perl:
         scripts, files = files[:1], files[1:]
     elif tool.judge is _perl and not scripts:
         files = []  # They are a script file and its arguments.

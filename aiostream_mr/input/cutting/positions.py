@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from aiostream_mr.input.cutting.position_rules import ANY_LINE, Positions, read_call
+from aiostream_mr.input.cutting.python_rules import python_uses
 from aiostream_mr.process.shell.syntax import Compound, Pipeline, Simple, Word, parse
 from aiostream_mr.storage.files import read_script
 
@@ -168,6 +169,7 @@ class _Walk:
             if text := self.text_of(word.text):
                 return self.script_file(word.text, text, feed)
         self.is_saved |= name in ("tee", "mapfile", "readarray") and feed in ("intact", "derived")
+        self.note(python_uses([word.text for word in words], self.folder), feed)
         if call := read_call([word.text for word in words], self.folder):
             files = [file for file in call.files if not re.match(r"\w+=", file)]
             # As in `head $OPTIONS`, what looks like a file may not be one.

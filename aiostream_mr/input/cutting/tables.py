@@ -17,6 +17,7 @@ ENOUGH_ROWS = 32  # To tell anything from the lengths or the repeats in a column
 
 _NAME = rb"(?s)[^\d\s.+-].{0,63}|(19|20)\d\d([-/Q]\d\d?)*"
 _NUMBER = rb"[-+]?[\d.]*\d"
+_MARKED_RECORD = rb"[#@%](?![#\s]|[A-Z]{2}\t)"  # SAM's header has tags such as @SQ.
 _RULE = rb"[-=+|: \t]*(--|==)[-=+|: \t]*"
 # A date, an address or a decimal.
 _PLAIN_VALUE = rb"\W*\d+[-.:/]\d"
@@ -109,6 +110,8 @@ def header_bytes(sample: bytes, named: bytes | None, is_csv: bool) -> int:
     """Return the length of the header, in a file that is known to have one."""
     start = comment_bytes(sample)
     text, comments = sample[start:], sample[:start].split(b"\n")
+    if _records_are_marked(comments[0], comments[1:-1], text):
+        return len(comments[0]) + 1
     table = csv_table(text, named) if is_csv else table_in(text)
     rows, ends = table.rows, list(accumulate(len(row) + 1 for row in table.rows))
     above = 0
@@ -124,12 +127,21 @@ def header_bytes(sample: bytes, named: bytes | None, is_csv: bool) -> int:
     return start + ends[0] if rows else start
 
 
-def _first_marked_record(table: Table) -> int | None:
-    """Find a record that only looks like a comment, as a hashtag does.
+def _records_are_marked(first: bytes, marked: list[bytes], below: bytes) -> bool:
+    """Tell whether the marked lines after the first are records, as hashtags would be.
 
-    It has numbers below names. In a table with no numbers, it has the same fields as its names.
+    They are if nothing else follows them, or if others like them come further down.
     """
-    offset, first_alike = 0, None
+    is_alike = {line.count(b"\t") for line in marked} == {first.count(b"\t")}
+    if not (is_alike and all(re.match(_MARKED_RECORD, line) for line in marked)):
+        return False
+    later = {line for line in below.split(b"\n") if re.match(_MARKED_RECORD, line)}
+    return not below.strip() or (later.isdisjoint(marked) and bool(later))
+
+
+def _first_marked_record(table: Table) -> int | None:
+    """Find a record that only looks like a comment, as a hashtag does: numbers below names."""
+    offset = 0
     for above, row in pairwise(table.rows):
         offset += len(above) + 1
         names, values = table.fields(above), table.fields(row)
@@ -137,9 +149,7 @@ def _first_marked_record(table: Table) -> int | None:
             has_number = [any(re.fullmatch(_NUMBER, it) for it in each) for each in (names, values)]
             if any(has_number):
                 return None if has_number[0] else offset
-            if first_alike is None and not re.match(rb".[#\s]", above):
-                first_alike = offset
-    return first_alike
+    return None
 
 
 def _is_title(table: Table, number: int) -> bool:

@@ -26,7 +26,6 @@ SOURCE_SUFFIXES = (
 SETTINGS_SUFFIXES = (".json", ".toml", ".yaml", ".yml", ".ini", ".cfg", ".conf", ".env")
 MOST_SETTINGS_BYTES = MIB // 16  # A larger one is data.
 ALWAYS_READ = ("LC_", "LANG", "TZ", "PYTHON", "PERL", "RUBY", "NODE_", "AWK", "BASH_ENV", "POSIX")
-# What /dev/stdin and its like lead to here is not what they lead to in a task.
 MOST_TEXT_BYTES = 8 * MIB
 SHELL_OWNED = {"_", "SHLVL", "PWD", "OLDPWD"}
 SYSTEM_FOLDERS = (
