@@ -1,14 +1,46 @@
 """Packs runs into large slabs, so that they fill whole huge pages."""
 
+import mmap
+import sys
+import time
+from contextlib import suppress
+
 from aiostream_mr.blocks import KIB, MIB
-from aiostream_mr.shuffle.budget import MemoryBudget, allocate, footprint
+from aiostream_mr.shuffle.budget import HUGE_PAGE, MemoryBudget, allocate, footprint
+from aiostream_mr.shuffle.runs_kernel import touch_pages
 
 FIRST_SLAB_BYTES, LARGEST_SLAB_BYTES = 256 * KIB, 64 * MIB
+# A huge page usually takes a tenth of this, and as many small pages a third.
+SLOW_PAGE_SECONDS = 0.002
+
+
+def with_cheapest_pages(size: int) -> memoryview:
+    """Allocate memory of small pages if those come faster than huge ones just now.
+
+    A virtual machine may hand its free huge pages back to its host, and then pay dearly for each.
+    Its scattered small pages stay. A machine that is short of huge pages must first make them.
+    """
+    memory = allocate(size)
+    mapping = memory.obj
+    if sys.platform != "linux" or size < 3 * HUGE_PAGE or not isinstance(mapping, mmap.mmap):
+        return memory
+
+    def seconds_for(page: int) -> float:
+        began = time.thread_time()
+        touch_pages(memory[page * HUGE_PAGE : (page + 1) * HUGE_PAGE])
+        return time.thread_time() - began
+
+    if seconds_for(0) > SLOW_PAGE_SECONDS:
+        with suppress(OSError):
+            mapping.madvise(mmap.MADV_NOHUGEPAGE)
+            if seconds_for(1) > SLOW_PAGE_SECONDS:
+                mapping.madvise(mmap.MADV_HUGEPAGE)
+    return memory
 
 
 class Slab:
     def __init__(self, size: int) -> None:
-        self.unused = allocate(size)
+        self.unused = with_cheapest_pages(size)
         self.cost = size
         self.pieces = 0
 

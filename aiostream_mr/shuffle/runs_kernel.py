@@ -137,3 +137,13 @@ def open_pages(pages: memoryview, first_page: Size, count: Size) -> bool:
             copy(data, page * PAGE_DATA, data, start, PAGE_DATA)
             page += 1
     return page == count
+
+
+def touch_pages(memory: memoryview) -> None:
+    """Have the system supply the pages of fresh memory now."""
+    data: Bytes = bytes_of(memory)
+    pages: Size = len(memory) // PAGE_BYTES
+    page: Size
+    with cython.nogil:
+        for page in range(pages):
+            data[page * PAGE_BYTES] = 0
