@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 from zlib import crc32
@@ -128,13 +129,13 @@ def is_special(path: str) -> bool:
     return bool(re.match(r"/+(?:dev(?!/shm(?:/|$))|proc|sys)(?:/|$)", os.path.abspath(path)))
 
 
-def read_script(path: str, most_bytes: int = MIB) -> str:
+def read_script(path: str, most_characters: int = MIB) -> str:
     """Return the start of a file that may be a large binary, or nothing if it cannot be read."""
     if is_special(path) or not os.path.isfile(path):  # A pipe could block, or be the job's input.
         return ""
     try:
-        with open(path, "rb") as file:
-            return os.fsdecode(file.read(most_bytes))
+        with open(path, encoding=sys.getfilesystemencoding(), errors="surrogateescape") as file:
+            return file.read(most_characters)
     except OSError:
         return ""
 

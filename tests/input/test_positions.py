@@ -311,6 +311,19 @@ def test_a_python_script_is_found_however_it_is_saved_and_run(folder, command, t
     assert positions_in(command, folder).reach == 1
 
 
+@pytest.mark.parametrize(
+    ("command", "text", "reach"),
+    [
+        ("awk -f s", "NR > 1\n", 1),
+        ("sed -f s", "1d\n", 1),
+        ("./s", "#!/bin/sh\nhead\n", sys.maxsize),
+    ],
+)
+def test_a_script_saved_with_crlf_is_judged_the_same(folder, command, text, reach):
+    Path(folder, "s").write_text(text, newline="\r\n")
+    assert positions_in(command, folder).reach == reach
+
+
 def test_a_script_file_that_is_a_pipe_is_not_opened(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     assert positions_in("awk -f pipe", str(tmp_path)) is None
