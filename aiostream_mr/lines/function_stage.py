@@ -11,6 +11,7 @@ from aiostream_mr.engine.attempt import Attempt
 from aiostream_mr.errors import InputError, ProgramError
 from aiostream_mr.flow.flow import Flow, Sink
 from aiostream_mr.flow.steps import offload
+from aiostream_mr.formats.record_ends_kernel import count_lines
 from aiostream_mr.input.contents import is_plain
 from aiostream_mr.input.pieces import Piece, Split
 from aiostream_mr.input.raw import read_raw
@@ -155,6 +156,6 @@ def _lines_before(piece: Piece, attempt: Attempt) -> int | None:
         return None
     try:
         blocks = in_memory(read_raw(Piece(file, 0, piece.start), attempt.stop))
-        return sum(bytes(block).count(b"\n") for block in blocks)
+        return sum(map(count_lines, blocks))
     except InputError:
         return None

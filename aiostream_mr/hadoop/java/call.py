@@ -6,7 +6,7 @@ does not leave the JVM between them. Its data, in both directions, is pairs.
 """
 
 import os
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import NamedTuple
@@ -14,10 +14,9 @@ from typing import NamedTuple
 from aiostream_mr.blocks import Blocks, Feed
 from aiostream_mr.engine.variables import MAPS_VARIABLE, OLD_NAMES, OUTPUT_VARIABLE
 from aiostream_mr.errors import ProgramError
-from aiostream_mr.flow.flow import Flow, Sink
+from aiostream_mr.flow.flow import Flow
 from aiostream_mr.hadoop.java.jvm import jvm_variables
 from aiostream_mr.process.child import Child
-from aiostream_mr.process.program import run_program
 from aiostream_mr.process.shell.command import Command
 from aiostream_mr.process.supervision import Supervision
 from aiostream_mr.process.turn import Turn
@@ -72,12 +71,7 @@ class Call(Turn):
         supervision = replace(
             given, env=jvm_variables(given.env, self._jvms.libraries), ok_statuses=()
         )
-        feed = source or Flow.of(iter(()), given.stop)
-
-        async def run(stages: Callable[[Blocks], Feed], sink: Sink) -> None:
-            await run_program(self._command, feed, supervision, stages, sink, self)
-
-        return Flow(run)
+        return self.output_of(self._command, source or Flow.of(iter(()), given.stop), supervision)
 
     @asynccontextmanager
     async def child(self, command: Command, supervision: Supervision) -> AsyncIterator[Child]:

@@ -18,7 +18,8 @@ _WRITERS = ("print", "write", "writerow", "dump", "append")
 
 def python_uses(words: list[str], folder: str) -> list[Positions]:
     """Judge the script that a command runs, if it runs one."""
-    source = _source(words, folder)
+    if not (source := _source(words, folder)):
+        return []
     try:
         with warnings.catch_warnings(action="ignore"):
             script = Script(ast.parse(os.fsencode(source)))

@@ -2,7 +2,7 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 
 _FUNCTIONS = ast.FunctionDef, ast.AsyncFunctionDef
@@ -12,6 +12,16 @@ _LOOPS = ast.For, ast.While, ast.Lambda, ast.GeneratorExp, ast.ListComp, ast.Set
 def name_of(node: ast.AST) -> str:
     """Return the last word of a name such as `csv.reader`, or nothing for other expressions."""
     return getattr(node, "attr", "") or getattr(node, "id", "")
+
+
+def _reachable(
+    start: ast.AST, leads_to: Callable[[ast.AST], Iterable[ast.AST]]
+) -> Iterator[ast.AST]:
+    waiting, seen = [start], {start}
+    while waiting:
+        yield (node := waiting.pop())
+        waiting += (fresh := set(leads_to(node)) - seen)
+        seen |= fresh
 
 
 class Script:
@@ -68,13 +78,8 @@ class Script:
 
     def is_input(self, expression: ast.AST) -> bool:
         """Tell whether it gives all the input's lines, as opposed to one or a batch."""
-        waiting, seen = [expression], {expression}
-        while waiting:
-            if name_of(node := waiting.pop()) in ("stdin", "fileinput"):
-                return True
-            waiting += (sources := set(self._sources(node)) - seen)
-            seen |= sources
-        return False
+        sources = _reachable(expression, self._sources)
+        return any(name_of(node) in ("stdin", "fileinput") for node in sources)
 
     def _sources(self, node: ast.AST) -> list[ast.AST]:
         match node:
@@ -111,16 +116,13 @@ class Script:
 
     def repeats(self, code: ast.AST) -> bool:
         """Tell whether it runs again and again, rather than once at the start."""
-        waiting, seen = [code], {code}
-        while waiting:
-            path = [node := waiting.pop(), *self.ancestors(node)]
-            # A loop's iterable is worked out once, before its first round.
-            iterables = sum(
-                getattr(outer, "iter", None) is inner for inner, outer in pairwise(path)
-            )
-            if sum(isinstance(each, _LOOPS) for each in path) > iterables:
-                return True
-            calls = self._calls.get(getattr(self._owner(node), "name", "-"), [])
-            waiting += set(calls) - seen
-            seen.update(calls)
-        return False
+        return any(map(self._is_in_loop, _reachable(code, self._callers)))
+
+    def _callers(self, node: ast.AST) -> list[ast.Call]:
+        return self._calls.get(getattr(self._owner(node), "name", "-"), [])
+
+    def _is_in_loop(self, node: ast.AST) -> bool:
+        path = [node, *self.ancestors(node)]
+        # A loop's iterable is worked out once, before its first round.
+        iterables = sum(getattr(outer, "iter", None) is inner for inner, outer in pairwise(path))
+        return sum(isinstance(each, _LOOPS) for each in path) > iterables
